@@ -114,6 +114,9 @@ func (c *Client) Consume(e *Entity, options ConsumerOptions, sink Sink) (*Consum
 	return consumer, nil
 }
 
+// Entity returns the queue or subscription that the consumer takes from.
+func (c *Consumer) Entity() *Entity { return c.queue.entity }
+
 func include(set *map[*Consumer]struct{}, c *Consumer) {
 	if *set == nil {
 		*set = map[*Consumer]struct{}{}

@@ -15,6 +15,14 @@ type Send struct {
 	Err    error
 }
 
+// Size returns the whole message's, in bytes.
+func (s *Send) Size() int64 {
+	if s.Upload != nil {
+		return s.Upload.size
+	}
+	return int64(len(s.Message.Raw))
+}
+
 // Send routes and stores messages, in order. It waits if the disk is behind.
 func (c *Client) Send(sends []Send) {
 	b := c.broker

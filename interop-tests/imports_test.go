@@ -19,7 +19,7 @@ const module = "github.com/busbar-mq/busbar/"
 
 // layers lists the top folders. Each may import itself and those after it. The first two
 // stand outside the product: they may use any of it, and none of it may use them.
-var layers = []string{"interop-tests", "examples", "cmd", "server", "protocols", "jms", "core", "sqlfilter", "wal"}
+var layers = []string{"interop-tests", "examples", "cmd", "server", "migrate", "protocols", "jms", "core", "sqlfilter", "wal"}
 
 func layerOf(t *testing.T, pathInModule string) int {
 	top, _, _ := strings.Cut(pathInModule, "/")

@@ -21,9 +21,10 @@ func (s *Server) startAdmin(o Options) {
 	}
 	s.journal = journal.Open(options)
 	s.audit = audit.New(s.journal)
+	s.startMigration(o)
 	s.api = admin.New(admin.Options{
 		Broker: s.broker, Provider: s.provider, Bridges: s.bridges, Spelling: config.Spelling{},
-		Authority: s.authority, Audit: s.audit, Logger: o.Logger,
+		Authority: s.authority, Audit: s.audit, Logger: o.Logger, Watchers: s.watchers,
 		Defaults: func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
 		Version:  Version(), Namespace: o.Config.Namespace, InMemory: o.DataDir == "", MaxMessageSize: o.Config.Limits.MessageSize,
 	})

@@ -24,6 +24,7 @@ import (
 	"github.com/busbar-mq/busbar/protocols/servicebus/atom"
 	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/protocols/stomp"
+	"github.com/busbar-mq/busbar/protocols/watch"
 	"github.com/busbar-mq/busbar/server/config"
 	"github.com/busbar-mq/busbar/wal"
 	"github.com/busbar-mq/busbar/wal/journal"
@@ -70,6 +71,7 @@ type Server struct {
 	journal      *journal.Journal
 	audit        *audit.Trail
 	api          *admin.API
+	watchers     watch.Watchers
 
 	// reloading orders reloads, and keeps them apart from Close.
 	reloading sync.Mutex
@@ -164,6 +166,7 @@ func (s *Server) serve(ctx context.Context, o Options) {
 	limits, clientLog := o.Config.Limits, throttle(o.Logger, clientWarnings)
 	amqpServer := amqp.NewServer(amqp.Options{
 		Audit:     s.audit,
+		Watchers:  s.watchers,
 		Provider:  s.provider,
 		Logger:    clientLog,
 		Authority: s.authority,
@@ -171,6 +174,7 @@ func (s *Server) serve(ctx context.Context, o Options) {
 		Limits:    amqpLimits(limits),
 	})
 	stompServer := stomp.NewServer(stomp.Options{
+		Watchers:  s.watchers,
 		Provider:  s.provider,
 		Logger:    clientLog,
 		Authority: s.authority,

@@ -18,6 +18,7 @@ import (
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/bridge"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 //go:embed openapi.yaml
@@ -34,6 +35,9 @@ type Spelling interface {
 
 // Options say what an API serves. Broker, Provider, Bridges and Spelling are required.
 type Options struct {
+	// Watchers see the messages that are sent, and may step in.
+	Watchers watch.Watchers
+
 	Broker   *core.Broker
 	Provider *jms.Provider
 	Bridges  *bridge.Manager

@@ -12,6 +12,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
+	"github.com/busbar-mq/busbar/jms"
 )
 
 const highestPriority = 9
@@ -41,12 +42,23 @@ func (c *call) send() error {
 	}
 	client := c.Broker.Connect("", func() {})
 	defer client.Close()
-	_, err = client.SendAll([]core.Send{{To: to, Message: *m}})
+	err = c.sendWatched(client, []core.Send{{To: to, Message: *m}})
 	client.Drive(true)
 	if err := cmp.Or(err, client.Sync()); err != nil {
 		return err
 	}
 	return c.reply(http.StatusOK, map[string]string{"messageId": given.Headers.MessageID})
+}
+
+func (c *call) sendWatched(client *core.Client, sends []core.Send) error {
+	watched, err := c.Watchers.Open(client, jms.Peer{Protocol: "http", Address: c.request.RemoteAddr}, "", nil)
+	if watched != nil {
+		defer watched.Closed()
+		_, err = watched.SendAll(nil, sends)
+	} else if err == nil {
+		_, err = client.SendAll(sends)
+	}
+	return err
 }
 
 // encode makes the message, and fills in the headers that were left out. Text goes in a data section,

@@ -67,7 +67,9 @@ func (in *incoming) receiveBatch(e *envelope, raw []byte) {
 	if err == nil {
 		sends, err = servicebus.AppendBatch(sends, raw, like)
 	}
-	if err == nil {
+	if err == nil && c.watch != nil {
+		ticket, err = c.watch.SendAll(in.watched, sends)
+	} else if err == nil {
 		ticket, err = c.client.SendAll(sends)
 	}
 	clear(sends)
@@ -108,6 +110,9 @@ func (o *outgoing) attachServiceBus(attach, answer *frame.Attach) error {
 		}
 	}
 	o.consumer.Mode = options.Mode
+	if err := o.watchConsumer(jms.Request{Address: jms.Address{Name: path}, Mode: options.Mode}); err != nil {
+		return err
+	}
 	if o.consumer.Consumer, err = c.client.Client.Consume(source.Entity, options, o); err == nil && options.Session != nil {
 		o.heldAnswer = answer
 	}
@@ -143,7 +148,7 @@ func (s *session) settleTimed(entry *unsettledEntry, d *frame.Disposition, tx *t
 	if !isOutcome(d.State.Kind) { // the peer has only forgotten it, and may yet settle by token
 		return
 	}
-	settlement := servicebus.Settlement(entry.delivery, &d.State)
+	settlement := entry.link.watchSettlement(servicebus.Settlement(entry.delivery, &d.State), tx)
 	// An error in the outcome would be taken for a failure, so a dead letter's is not echoed.
 	answer := frame.State{Kind: d.State.Kind, DeliveryFailed: d.State.DeliveryFailed, UndeliverableHere: d.State.UndeliverableHere}
 	if tx != nil && settlement.Err == nil {

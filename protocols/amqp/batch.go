@@ -63,6 +63,9 @@ func (c *conn) handOver() {
 	if len(sends) > 0 {
 		c.wire.KeepBeating(func() { c.client.Send(sends) })
 	}
+	for i := 0; c.watch != nil && i < len(sends); i++ {
+		c.watch.Sent(envelopes[i].link.watched, &sends[i])
+	}
 	// A refusal can end a link, so those that were accepted get their answers queued first.
 	for _, refused := range [...]bool{false, true} {
 		for i := range sends {

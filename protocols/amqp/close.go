@@ -67,7 +67,9 @@ func (c *conn) finish(cause error) {
 		}
 		c.releaseSessions(how)
 		c.requests.running.Wait()
-		c.client.Close()
+		if c.client.Close(); c.watch != nil {
+			c.watch.Closed()
+		}
 		if err := c.settleUp(); err != nil {
 			farewell = wireError(err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
 	"github.com/busbar-mq/busbar/protocols/servicebus"
 	"github.com/busbar-mq/busbar/protocols/socket"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 const (
@@ -43,6 +44,7 @@ type conn struct {
 
 	// The wire's lock guards the rest.
 	client       *jms.Connection
+	watch        *watch.Connection // nil unless somebody watches
 	finished     bool
 	maxFrameSize uint32 // of what we send
 	isQpidJMS    bool
@@ -189,6 +191,9 @@ func (c *conn) pump() {
 	c.writeNodeReplies()
 	if c.reviewDue.Load() {
 		c.reviewAccess()
+	}
+	if c.watch != nil {
+		c.watch.Pump()
 	}
 	c.grantCredit()
 	c.client.Pump()

@@ -66,13 +66,13 @@ func (s *session) settle(entry *unsettledEntry, d *frame.Disposition, tx *transa
 	switch {
 	case o.consumer.Mode == core.Browse:
 	case tx == nil:
-		c.batch.addSettlement(entry.settlement(state))
+		c.batch.addSettlement(o.watchSettlement(entry.settlement(state), nil))
 	case !d.Settled && !o.settleSecond: // it stays with the link unless the transaction commits
-		tx.consume(entry, entry.settlement(state), answer)
+		tx.consume(entry, o.watchSettlement(entry.settlement(state), tx), answer)
 		entry.tx = tx
 		return
 	default:
-		tx.consume(entry, entry.settlement(state), answer)
+		tx.consume(entry, o.watchSettlement(entry.settlement(state), tx), answer)
 		answer.Transactional, answer.TxnID = true, tx.id[:]
 	}
 	if !d.Settled {

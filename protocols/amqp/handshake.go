@@ -208,7 +208,10 @@ func (c *conn) open() error {
 		client.AutoDeleteOnIdle[kind] = time.Duration(min(max(seconds, 0), 1<<32)) * time.Second
 	}
 	c.sessions, c.named, c.transactions = map[uint16]*session{}, map[linkName]*link{}, map[uint64]*transaction{}
-	c.writeOpen(false)
+	err = c.startWatching(&open, peer)
+	if c.writeOpen(err != nil); err != nil {
+		return wireError(err)
+	}
 	c.startPulse(time.Duration(open.IdleTimeout) * time.Millisecond)
 	c.opened.Store(true)
 	if c.access.Anonymous() {

@@ -47,7 +47,9 @@ func (l *link) attachIncoming(attach, answer *frame.Attach) (err error) {
 	in := &incoming{link: l, settleSecond: attach.ReceiverSettleMode == frame.ReceiverSecond && !c.client.ServiceBus}
 	l.incoming, l.deliveryCount = in, attach.InitialDeliveryCount.Value
 	answer.MaxMessageSize = uint64(c.options.Limits.maxTransferSize())
-	switch {
+	switch err = l.watchProducer(target); {
+	case err != nil:
+		return err
 	case attach.Coordinator != nil:
 		in.isCoordinator = true
 		answer.Coordinator = &frame.Coordinator{Capabilities: coordinatorCapabilities}
@@ -207,6 +209,9 @@ func (in *incoming) receive(e *envelope, raw []byte, upload *core.Upload) {
 	if e.err == nil {
 		send.To, e.err = in.parse(&send.Message, raw, upload == nil)
 	}
+	if c.watch != nil && e.err == nil {
+		e.err = in.watchSend(send, e.tx, upload)
+	}
 	if e.err != nil {
 		if upload != nil {
 			upload.Abort()
@@ -252,6 +257,11 @@ func (in *incoming) parse(m *message.Message, raw []byte, whole bool) (*core.Ent
 	address := jms.Address{Name: in.lastAddress}
 	if kind, ok := m.JMSDestination(); ok {
 		address.Type = annotatedTypes[kind]
+	}
+	if w := in.session.conn.watch; w != nil {
+		if err := w.Addressing(address); err != nil {
+			return nil, err
+		}
 	}
 	return in.session.conn.client.Destination(address)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 // link is what both directions share. Exactly one of incoming and outgoing is set.
@@ -20,6 +21,7 @@ type link struct {
 	claims    []claim
 	// heldAnswer is our attach, while the link waits for a session.
 	heldAnswer *frame.Attach
+	watched    *watch.Link
 
 	deliveryCount, credit uint32
 
@@ -78,6 +80,9 @@ func (s *session) attach(body []byte) error {
 		refusal = l.attachIncoming(&attach, &answer)
 	default:
 		refusal = l.attachOutgoing(&attach, &answer)
+	}
+	if refusal == nil && l.watched != nil {
+		l.watchAttached(&answer)
 	}
 	if c.attaching = nil; l.heldAnswer != nil {
 		return nil
@@ -208,6 +213,9 @@ func (l *link) release(how core.Ending) {
 	}
 	if o := l.outgoing; o != nil {
 		o.close(l.session.unsettled.take(o), how)
+	}
+	if l.watched != nil {
+		c.watch.Detached(l.watched)
 	}
 	if l.temporary != nil {
 		c.client.Delete(l.temporary)

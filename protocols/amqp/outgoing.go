@@ -50,6 +50,8 @@ func (o *outgoing) flow(flow *frame.Flow) {
 		if err := o.consume(*request); err != nil {
 			o.fail(err)
 			return
+		} else if o.watched != nil {
+			o.watchAttached(nil)
 		}
 	}
 	switch {
@@ -87,6 +89,9 @@ func (o *outgoing) Room() bool { return o.session.peerWindow > 0 && o.session.co
 // Deliver implements core.Sink.
 func (o *outgoing) Deliver(piece *core.Piece) {
 	c := o.session.conn
+	if o.watched != nil {
+		c.watch.Delivered(o.watched, piece)
+	}
 	if !piece.First {
 		o.writePayload(nil, piece.Data, !piece.Last)
 		return

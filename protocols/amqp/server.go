@@ -18,6 +18,7 @@ import (
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/socket"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 // Options configure a Server. Provider is required.
@@ -28,6 +29,8 @@ type Options struct {
 	Authority *auth.Authority
 	// Audit, unless nil, records changes to rules.
 	Audit *audit.Trail
+	// Watchers see what clients do, and may step in.
+	Watchers watch.Watchers
 	// Version is the broker's, to tell clients.
 	Version string
 	Limits  Limits

@@ -113,6 +113,9 @@ func (o *outgoing) consume(request jms.Request) (err error) {
 	if o.presettled {
 		request.Mode = core.ReceiveAndDelete
 	}
+	if err := o.watchConsumer(request); err != nil {
+		return err
+	}
 	if o.consumer, err = o.session.conn.client.Consume(request, o); err != nil {
 		return err
 	}

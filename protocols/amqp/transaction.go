@@ -18,6 +18,7 @@ type transaction struct {
 	coordinator *incoming
 	core        *core.Tx
 	ended       bool
+	committed   bool
 	arriving    int // its messages of which more frames are to come
 
 	// The outcomes that the peer gave in it, and for each, its delivery.
@@ -142,8 +143,11 @@ func (c *conn) discharge(value []byte) error {
 	if t.arriving > 0 {
 		t.core.Doom(errSendUnfinished)
 	}
+	if c.watch != nil {
+		c.watch.Committing(t.core)
+	}
 	ticket, err := t.core.Commit(t.settlements)
-	if err != nil {
+	if t.committed = err == nil; err != nil {
 		t.end(t.undo())
 		condition := frame.CondTransactionRollback
 		if c.isQpidJMS { // it reads the standard's condition as "in doubt", and any other as "rolled back"
@@ -190,4 +194,7 @@ func (t *transaction) end(ticket core.Ticket) {
 	c := t.coordinator.session.conn
 	t.ended, c.discharged = true, max(c.discharged, ticket)
 	delete(c.transactions, binary.BigEndian.Uint64(t.id[:]))
+	if c.watch != nil {
+		c.watch.Discharged(t.core, t.committed)
+	}
 }

@@ -64,10 +64,10 @@ func (c *conn) acknowledge(f *frame.Frame) error {
 		}
 		h := s.unacked.take(i)
 		if settlement.Delivery = h.delivery; t != nil {
-			t.consume(s, h, settlement)
+			t.consume(s, h, s.watchSettlement(settlement, t))
 		} else {
 			b := c.openBatch()
-			b.settlements = append(b.settlements, settlement)
+			b.settlements = append(b.settlements, s.watchSettlement(settlement, nil))
 		}
 	}
 	s.callAttention()

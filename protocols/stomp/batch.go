@@ -86,7 +86,9 @@ func (c *conn) handOver() (err error) {
 // sendUntilRefused returns how many sends came before the first refusal.
 func (c *conn) sendUntilRefused(sends []core.Send) int {
 	for i := range sends {
-		c.client.Send(sends[i : i+1])
+		if c.client.Send(sends[i : i+1]); c.watch != nil {
+			c.watch.Sent(nil, &sends[i])
+		}
 		if s := &sends[i]; s.Err != nil && !askerLeft(s.To.Spec().Lifetime == core.UntilOwnerEnds, s.Err) {
 			return i
 		}

@@ -125,6 +125,7 @@ func (c *conn) release(lost bool) {
 	for _, t := range c.transactions {
 		if lost {
 			t.lose()
+			c.watchDischarge(t, false)
 		} else {
 			c.undo(t)
 		}
@@ -136,7 +137,9 @@ func (c *conn) release(lost bool) {
 			s.close(core.Interrupted)
 		}
 	}
-	c.client.Close()
+	if c.client.Close(); c.watch != nil {
+		c.watch.Closed()
+	}
 }
 
 // giveBack returns messages to their queues, marked as redelivered, whatever was to become of them.

@@ -10,6 +10,7 @@ import (
 	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/protocols/stomp/convert"
 	"github.com/busbar-mq/busbar/protocols/stomp/frame"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 const (
@@ -35,6 +36,7 @@ type conn struct {
 
 	// The wire's lock guards the rest.
 	client      *jms.Connection
+	watch       *watch.Connection // nil unless somebody watches
 	version     frame.Version
 	session     string // unique among all connections, ever
 	hasClientID bool
@@ -179,6 +181,9 @@ func (c *conn) pump() {
 	c.settleWritten()
 	if c.large == nil {
 		c.writeReceipts()
+	}
+	if c.watch != nil {
+		c.watch.Pump()
 	}
 	c.attend()
 	c.client.Pump()

@@ -25,6 +25,9 @@ func (c *conn) midFrame() bool { return c.large != nil && c.large.gathered == ni
 // Deliver implements core.Sink.
 func (s *subscription) Deliver(piece *core.Piece) {
 	c := s.conn
+	if s.watched != nil {
+		c.watch.Delivered(s.watched, piece)
+	}
 	if !piece.First {
 		c.continueLarge(piece)
 		return

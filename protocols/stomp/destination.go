@@ -127,6 +127,11 @@ func (c *conn) target(f *frame.Frame) (*destination, error) {
 	if d.read == c.destinations.read && d.stated == to.Type {
 		return d, nil
 	}
+	if c.watch != nil {
+		if err := c.watch.Addressing(to); err != nil {
+			return nil, err
+		}
+	}
 	entity, err := c.client.Destination(to)
 	temporary := to.Type == jms.TemporaryQueue || to.Type == jms.TemporaryTopic
 	if err != nil && !askerLeft(temporary && !strings.Contains(to.Name, ","), err) { // the rest of a list would be lost

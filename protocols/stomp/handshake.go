@@ -74,6 +74,9 @@ func (c *conn) connect(ctx context.Context, f *frame.Frame) error {
 	c.client.Describe(jms.Peer{Protocol: "stomp", Address: c.peer.String(), User: fmt.Sprintf("%.256s", grant.Name)})
 	c.client.Describe(jms.Peer{Protocol: "stomp", Address: c.peer.String(), User: grant.Name})
 	c.version, c.decoder.Version, c.renderer.Version = version, version, version
+	if err := c.startWatching(string(f.Get("client-id")), grant.Name); err != nil {
+		return err
+	}
 	c.opened.Store(true)
 
 	c.writeConnected(send, receive)

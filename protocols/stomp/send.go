@@ -89,7 +89,11 @@ func (c *conn) addSend(f *frame.Frame, r route, raw []byte, upload *core.Upload)
 	if err != nil {
 		return badMessage(err)
 	}
-	s.To, s.Tx, s.Upload = r.to, r.tx, upload
+	if s.To, s.Tx, s.Upload = r.to, r.tx, upload; c.watch != nil {
+		if err := c.watchSend(); err != nil {
+			return err
+		}
+	}
 	b.places[b.count] = place{settlements: len(b.settlements), receipts: c.receipts.end(), wantsReceipt: f.Get("receipt") != nil}
 	b.count++
 	return nil

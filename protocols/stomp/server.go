@@ -21,6 +21,7 @@ import (
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/socket"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 // Options configure a Server. Provider is required.
@@ -29,6 +30,8 @@ type Options struct {
 	// Authority checks logins. If it is nil, any login is accepted, and so is none.
 	Authority *auth.Authority
 	Logger    *slog.Logger
+	// Watchers see what clients do, and may step in.
+	Watchers watch.Watchers
 	// Version is the broker's, to tell clients.
 	Version string
 	Limits  Limits

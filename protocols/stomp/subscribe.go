@@ -62,7 +62,7 @@ func (c *conn) subscribe(f *frame.Frame) error {
 }
 
 // open starts a subscription's consumer. The next pump gives it credit.
-func (c *conn) open(s *subscription, request jms.Request) (err error) {
+func (c *conn) open(s *subscription, request jms.Request) error {
 	switch {
 	case c.subscriptions[s.id] != nil:
 		return errorf("the connection already has a subscription with the id %.300q", s.id)
@@ -73,7 +73,7 @@ func (c *conn) open(s *subscription, request jms.Request) (err error) {
 		return err
 	}
 	s.conn, s.name, s.named = c, request.Address.Name, request.Subscription
-	if s.consumer, err = c.client.Consume(request, s); err != nil {
+	if err := s.consume(request); err != nil {
 		return err
 	}
 	s.heading = frame.AppendCommand(nil, frame.Message)

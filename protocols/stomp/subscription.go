@@ -4,6 +4,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/stomp/frame"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 type ackMode uint8
@@ -25,6 +26,7 @@ type subscription struct {
 	implied         bool   // by a reply-to header
 	heading         []byte // how each of its frames starts
 	consumer        jms.Consumer
+	watched         *watch.Link
 
 	// startsAfter holds back the first message until the receipts up to that place are written.
 	startsAfter int64
@@ -93,7 +95,9 @@ func (c *conn) needsAttention() bool {
 func (s *subscription) close(how core.Ending) {
 	if !s.closed {
 		s.closed = true
-		s.consumer.Close(s.unacked.takeAll(), how)
+		if s.consumer.Close(s.unacked.takeAll(), how); s.watched != nil {
+			s.conn.watch.Detached(s.watched)
+		}
 	}
 }
 

@@ -66,10 +66,14 @@ func (c *conn) commit(f *frame.Frame) error {
 	if err != nil {
 		return err
 	}
+	if c.watch != nil {
+		c.watch.Committing(t.core)
+	}
 	if _, err := t.core.Commit(t.settlements); err != nil {
 		c.undo(t)
 		return errorf("the transaction was rolled back: %v", err)
 	}
+	c.watchDischarge(t, true)
 	return nil
 }
 
@@ -85,6 +89,7 @@ func (c *conn) abort(f *frame.Frame) error {
 // sent anew, as on ActiveMQ and RabbitMQ, unless their subscription has closed.
 func (c *conn) undo(t *transaction) {
 	t.core.Rollback(nil)
+	c.watchDischarge(t, false)
 	var orphans []core.Settlement
 	for s, taken := range t.consumed {
 		if !s.closed {

@@ -1,0 +1,79 @@
+package amqp
+
+import (
+	"slices"
+
+	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/amqp/frame"
+	"github.com/busbar-mq/busbar/protocols/servicebus"
+	"github.com/busbar-mq/busbar/protocols/watch"
+)
+
+// This file tells watchers what a client does. They hear nothing of links to nodes and coordinators.
+
+func (c *conn) startWatching(open *frame.Open, peer jms.Peer) (err error) {
+	clientID := ""
+	if slices.Contains(open.DesiredCapabilities, capSoleConnection) {
+		clientID = open.ContainerID
+	}
+	c.watch, err = c.options.Watchers.Open(c.client.Client, peer, clientID, c.wire)
+	return err
+}
+
+func (l *link) watchProducer(target *frame.Target) error {
+	if l.session.conn.watch == nil || target == nil {
+		return nil
+	}
+	if _, isNode := servicebus.NodeOf(target.Address); isNode {
+		return nil
+	}
+	address := addressOf(target.Address, target.Capabilities)
+	if l.session.conn.client.ServiceBus {
+		address.Name = servicebus.PathOf(address.Name)
+	}
+	l.watched = &watch.Link{Request: jms.Request{Address: address}}
+	return l.session.conn.watch.Attaching(l.watched, l.revoke)
+}
+
+func (l *link) watchConsumer(request jms.Request) error {
+	if l.session.conn.watch == nil {
+		return nil
+	}
+	l.watched = &watch.Link{Consumes: true, Request: request}
+	return l.session.conn.watch.Attaching(l.watched, l.revoke)
+}
+
+// watchAttached says that a watched link was accepted. answer is nil if it has been sent.
+func (l *link) watchAttached(answer *frame.Attach) {
+	var entity *core.Entity
+	if l.outgoing != nil {
+		entity = l.outgoing.consumer.Entity()
+	} else if entity = l.incoming.to; l.watched.MaxMessageSize > 0 {
+		answer.MaxMessageSize = min(answer.MaxMessageSize, uint64(l.watched.MaxMessageSize))
+		if batch, ok := servicebus.Integer(answer.Properties[servicebus.PropertyMaxBatchSize]); ok && batch > l.watched.MaxMessageSize {
+			delete(answer.Properties, servicebus.PropertyMaxBatchSize) // an SDK then goes by the message size
+		}
+	}
+	l.session.conn.watch.Attached(l.watched, entity)
+}
+
+func (in *incoming) watchSend(send *core.Send, tx *transaction, upload *core.Upload) error {
+	c := in.session.conn
+	send.Upload, send.Tx = upload, tx.orNil()
+	return c.watch.Sending(in.watched, c.batch.sends[c.batch.sendCount:][:1])
+}
+
+func (o *outgoing) watchSettlement(s core.Settlement, tx *transaction) core.Settlement {
+	if o.watched == nil {
+		return s
+	}
+	return o.session.conn.watch.Settling(o.watched, tx.orNil(), s)
+}
+
+func (t *transaction) orNil() *core.Tx {
+	if t == nil {
+		return nil
+	}
+	return t.core
+}
