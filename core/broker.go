@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/wal"
@@ -29,7 +28,7 @@ type Broker struct {
 	// progress is signalled when a batch is applied or maintenance has freed something.
 	progress   sync.Cond
 	now        int64 // wall clock in milliseconds, as of taking mu
-	started    time.Time
+	clock      *Clock
 	uptime     int64 // see monotonic
 	recovering bool
 	stopping   bool // no new work is begun
@@ -69,7 +68,7 @@ func Open(options Options) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{options: options, log: log, failed: make(chan struct{}), started: time.Now()}
+	b := &Broker{options: options, log: log, failed: make(chan struct{}), clock: newClock(options.Now)}
 	b.now, b.router.broker = options.Now().UnixMilli(), b
 	b.locks.init()
 	b.progress.L = &b.mu
@@ -104,13 +103,13 @@ func Open(options Options) (*Broker, error) {
 // lock takes mu and reads the clock, so that all of one step sees the same time.
 func (b *Broker) lock() {
 	b.mu.Lock()
-	b.now, b.uptime = b.options.Now().UnixMilli(), 0
+	b.now, b.uptime = b.clock.milliseconds(), 0
 }
 
 // monotonic returns milliseconds on the clock that locks follow. It is read at most once in a step.
 func (b *Broker) monotonic() int64 {
 	if b.uptime == 0 {
-		b.uptime = time.Since(b.started).Milliseconds() + 1
+		b.uptime = b.clock.Uptime().Milliseconds() + 1
 	}
 	return b.uptime
 }

@@ -164,7 +164,7 @@ func (e *Entity) hasIdledOut() bool {
 	if keep {
 		e.neededAt = e.broker.monotonic()
 	}
-	return e.idleFor > idleLifetime && e.broker.monotonic()-e.neededAt > idleLifetime.Milliseconds()
+	return e.idleFor-idleSweepPeriod >= idleLifetime && e.broker.monotonic()-e.neededAt >= idleLifetime.Milliseconds()
 }
 
 // compact gives back the memory that a crowd of entities has left in the maps, and reports whether there was one.

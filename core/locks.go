@@ -83,7 +83,10 @@ func (b *Broker) lockEnd(q *queue) int64 {
 	return until
 }
 
-func (b *Broker) wallTime(monotonic int64) int64 { return b.now + monotonic - b.monotonic() }
+// wallTime is for a client, which renews its locks by its own clock.
+func (b *Broker) wallTime(monotonic int64) int64 {
+	return b.clock.toClient(b.now) + monotonic - b.monotonic()
+}
 
 func (b *Broker) watchLocks(at int64) {
 	if all := &b.locks; !all.alarm.armed || at < all.at {

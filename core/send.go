@@ -128,18 +128,19 @@ func (c *Client) route(p *publication, s *Send, schedule bool) error {
 		t.flags = flagStuck // until the transaction commits
 	}
 	p.priority = message.DefaultPriority
-	switch {
-	case schedule || m.ScheduledTime() > b.now:
-		schedule, p.due = true, max(m.ScheduledTime(), 0)
+	switch scheduledFor := b.clock.fromClient(m.ScheduledTime()); {
+	case schedule || scheduledFor > b.now:
+		schedule, p.due = true, max(scheduledFor, 0)
 	case c.ServiceBus:
 		t.expires = expiryAfter(m.Header.TTL, b.now)
 	default:
-		var err error
-		if p.due, err = m.Due(b.now); err != nil {
+		due, err := m.Due(b.clock.toClient(b.now))
+		if err != nil {
 			return &Error{Code: NotAllowed, Text: err.Error()}
 		}
+		p.due = b.clock.fromClient(due)
 		p.priority, t.amendment = min(m.Header.Priority, priorities-1), m.DelayServed()
-		if t.expires = m.AbsoluteExpiry(); t.expires == 0 {
+		if t.expires = b.clock.fromClient(m.AbsoluteExpiry()); t.expires == 0 {
 			t.expires = expiryAfter(m.Header.TTL, b.now)
 		} else if t.expires < 0 {
 			t.expires = 1

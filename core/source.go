@@ -169,7 +169,7 @@ func (s Source) Purge(limit int, by int64, sessionID string) (removed int, err e
 		if sessionID != "" && q.sessions == nil {
 			return 0, s.errNoSessions()
 		}
-		last := q.lastSeq
+		last, by := q.lastSeq, b.clock.fromClient(by)
 		err = b.scan([]*queue{q}, 0, sessionID, func(at spot) bool {
 			r := at.ref()
 			more := r.seq < last
