@@ -10,7 +10,8 @@ type alarm struct {
 
 // set arms the alarm, or moves it. Its work is always the same function.
 func (a *alarm) set(b *Broker, wait time.Duration, work func(*Broker)) {
-	if b.closing || b.recovering {
+	// A follower decides nothing, but it does keep its own folder.
+	if b.closing || b.recovering && (a != &b.maintenance.tick || b.maintenance.requests == nil) {
 		return
 	}
 	a.armed = true

@@ -11,10 +11,25 @@ import (
 	"github.com/busbar-mq/busbar/wal"
 )
 
+// commitLog is a wal.Log, or one that a cluster replicates.
+type commitLog interface {
+	Append(*wal.Batch) error
+	NewReader() *wal.Reader
+	Segments() map[wal.Segment]wal.SegmentInfo
+	Require(wal.Segment) error
+	WriteSheet(*wal.Sheet) error
+	WriteCheckpoint(wal.Checkpoint) error
+	NewBackup(wal.Checkpoint) *wal.Backup
+	Free(wal.Segment) error
+	Squeeze(wal.Segment, []wal.Location) error
+	DropSpares() error
+	Close() error
+}
+
 // Broker is the entities of one data folder and their messages.
 type Broker struct {
 	options Options
-	log     *wal.Log
+	log     commitLog
 	// committed is the index of the last applied batch. It is written under mu.
 	committed atomic.Uint64
 	failed    chan struct{}
@@ -30,8 +45,9 @@ type Broker struct {
 	now        int64 // wall clock in milliseconds, as of taking mu
 	clock      *Clock
 	uptime     int64 // see monotonic
-	recovering bool
-	stopping   bool // no new work is begun
+	recovering bool  // it applies records that it did not decide
+	replicated bool  // it is one node of a cluster, and stays recovering for as long as it follows
+	stopping   bool  // no new work is begun
 	closing    bool
 	err        error // why storage failed
 
@@ -64,26 +80,39 @@ type Broker struct {
 // Open recovers a broker from its disk.
 func Open(options Options) (*Broker, error) {
 	options = options.withDefaults()
-	log, checkpoint, err := wal.Open(options.Disk, wal.Options{SegmentSize: options.sizes.segment, Logger: options.Logger})
+	log, checkpoint, err := wal.Open(options.Disk, options.logOptions())
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{options: options, log: log, failed: make(chan struct{}), clock: newClock(options.Now)}
+	b := newBroker(options, log)
+	if err := b.recover(checkpoint, log); err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
+	b.startMaintenance()
+	if err := b.begin(); err != nil {
+		return nil, b.Close()
+	}
+	return b, nil
+}
+
+// newBroker returns an empty broker that is ready to recover.
+func newBroker(options Options, log commitLog) *Broker {
+	b := &Broker{options: options, log: log, recovering: true, failed: make(chan struct{}), clock: newClock(options.Now)}
 	b.now, b.router.broker = options.Now().UnixMilli(), b
 	b.locks.init()
 	b.progress.L = &b.mu
 	b.entities.init()
 	b.bodies.init(options.sizes)
 	b.paging.init(log, options.sizes)
-	if err := b.recover(checkpoint); err != nil {
-		return nil, errors.Join(err, log.Close())
-	}
-	b.startMaintenance()
+	return b
+}
 
+// begin sets a recovered broker to work. It is called without the lock.
+func (b *Broker) begin() error {
 	// Whatever was out with consumers when the last run ended is now in doubt.
 	b.lock()
 	var ticket Ticket
-	if b.hasMarks() {
+	if b.replicated || b.hasMarks() {
 		ticket = b.emit(recordRestart, nil)
 	}
 	b.armTimer()
@@ -94,10 +123,7 @@ func Open(options Options) (*Broker, error) {
 	})
 	b.mu.Unlock()
 	b.drive(flushElsewhere)
-	if err := b.sync(ticket); err != nil {
-		return nil, b.Close()
-	}
-	return b, nil
+	return b.sync(ticket)
 }
 
 // lock takes mu and reads the clock, so that all of one step sees the same time.
@@ -146,7 +172,10 @@ func (b *Broker) fail(cause error) {
 }
 
 // Close stores what is pending, seals the log and writes a checkpoint. Close every client first.
-func (b *Broker) Close() error {
+func (b *Broker) Close() error { return b.shutDown(b.finish()) }
+
+// finish stores all that a clean stop keeps. It is called without the lock.
+func (b *Broker) finish() error {
 	b.lock()
 	b.stopping = true
 	ticket := b.returnAllLocks()
@@ -155,8 +184,11 @@ func (b *Broker) Close() error {
 	b.lock()
 	b.dispatchDirty()
 	b.mu.Unlock()
-	err = cmp.Or(b.seal(), err)
+	return cmp.Or(b.seal(), err)
+}
 
+// shutDown ends the broker's goroutines and, unless err is set, writes a checkpoint. It is called without the lock.
+func (b *Broker) shutDown(err error) error {
 	b.mu.Lock()
 	b.closing = true
 	b.progress.Broadcast()

@@ -139,23 +139,40 @@ func (b *Broker) snapshotQueue(state []byte, q *queue, sheet *wal.Sheet) []byte 
 }
 
 // recover rebuilds the applied state from the checkpoint and the log after it.
-func (b *Broker) recover(checkpoint wal.Checkpoint) error {
-	b.recovering = true
+func (b *Broker) recover(checkpoint wal.Checkpoint, log *wal.Log) error {
+	if err := b.restoreCheckpoint(checkpoint); err != nil {
+		return err
+	}
+	if err := log.Replay(b.applyBatch); err != nil {
+		return err
+	}
+	b.endRecovery()
+	return b.requireSegments()
+}
+
+func (b *Broker) restoreCheckpoint(checkpoint wal.Checkpoint) error {
 	if err := b.restore(checkpoint.State); err != nil {
 		return fmt.Errorf("reading the checkpoint in %s: %w", b.options.Disk.Path(""), err)
 	}
 	b.commits.position, b.commits.sealed = checkpoint.Position, true
 	b.committed.Store(checkpoint.Position.Index)
-	if err := b.log.Replay(b.applyBatch); err != nil {
-		return err
-	}
-	b.commits.group = wal.NewGroup(b.commits.position)
+	b.commits.group = wal.NewGroup(checkpoint.Position)
+	return nil
+}
 
-	for id, s := range b.bodies.segments {
-		if s.live == 0 { // a parcel that was never published
-			b.retire(id, s)
+// endRecovery readies the applied state for decisions of the broker's own.
+func (b *Broker) endRecovery() {
+	b.commits.group = wal.NewGroup(b.commits.position)
+	b.dropUnpublishedParcels()
+	b.entities.eachQueue(func(q *queue) {
+		if q.sessions != nil {
+			q.sessions.forgetEmpty()
 		}
-	}
+	})
+	b.recovering = false
+}
+
+func (b *Broker) requireSegments() error {
 	for _, id := range slices.Sorted(maps.Keys(b.bodies.segments)) {
 		if id.Kind() == wal.KindVirtual {
 			continue
@@ -164,12 +181,6 @@ func (b *Broker) recover(checkpoint wal.Checkpoint) error {
 			return err
 		}
 	}
-	b.entities.eachQueue(func(q *queue) {
-		if q.sessions != nil {
-			q.sessions.forgetEmpty()
-		}
-	})
-	b.recovering = false
 	return nil
 }
 

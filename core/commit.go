@@ -187,7 +187,7 @@ func (b *Broker) seal() error {
 		b.mu.Lock()
 		b.endRemovals()
 		group, err := b.commits.group, b.err
-		done := b.commits.sealed && group.Filling().Len() == 0 && !group.Flushing()
+		done := b.recovering || b.commits.sealed && group.Filling().Len() == 0 && !group.Flushing()
 		ticket := Ticket(group.Filling().Index)
 		b.mu.Unlock()
 		if err == nil && !done {

@@ -83,6 +83,9 @@ func (b *Broker) hasMarks() bool {
 }
 
 func (b *Broker) applyRestart() {
+	if b.recovering {
+		b.dropUnpublishedParcels()
+	}
 	b.eachDurableLane(func(l *lane) {
 		l.mark = mark{inDoubt: max(l.mark.inDoubt, min(l.mark.stored, l.queue.appliedSeq))}
 	})

@@ -71,3 +71,7 @@ func (o Options) withDefaults() Options {
 	})
 	return o
 }
+
+func (o Options) logOptions() wal.Options {
+	return wal.Options{SegmentSize: o.sizes.segment, Logger: o.Logger}
+}

@@ -30,7 +30,7 @@ type paging struct {
 	readers chan *wal.Reader // bounds the reads in progress, and their memory
 }
 
-func (g *paging) init(log *wal.Log, s sizes) {
+func (g *paging) init(log commitLog, s sizes) {
 	g.pageSize, g.limit = s.page, s.residentRefs
 	g.lastSheet = wal.NewSegment(wal.KindPages, 0)
 	for segment := range log.Segments() {

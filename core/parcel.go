@@ -63,6 +63,26 @@ func (b *Broker) closeParcel(p *parcel, after Ticket) {
 		b.later(effect{after: after, entry: entry{ref: ref{body: p.blob()}}})
 	}
 	b.release(p.blob().Location)
+	if b.replicated && p.logged { // a follower has no end of recovery at which to drop it
+		b.record = putUint(b.record[:0], p.id)
+		b.emit(recordParcelClosed, b.record)
+	}
+}
+
+func (b *Broker) applyParcelClosed(d *decoder) {
+	id := wal.Segment(d.uint())
+	if s := b.bodies.segments[id]; b.recovering && s != nil && s.live == 0 {
+		b.retire(id, s)
+	}
+}
+
+// dropUnpublishedParcels is for when whoever could have published them is gone.
+func (b *Broker) dropUnpublishedParcels() {
+	for id, s := range b.bodies.segments {
+		if s.live == 0 {
+			b.retire(id, s)
+		}
+	}
 }
 
 // Upload takes in a message larger than ChunkSize a chunk at a time, between other

@@ -38,6 +38,8 @@ const (
 	recordSeen
 	// queue, session, time, 1 if the body before it is the state or 0 to clear it
 	recordSessionState
+	// parcel: nothing more will be published from it. Only a cluster logs this.
+	recordParcelClosed
 )
 
 func (b *Broker) applyBatch(batch *wal.Batch) error {
@@ -85,6 +87,9 @@ func (b *Broker) apply(record wal.Record) error {
 		b.applySeen(&d)
 	case recordSessionState:
 		b.applySessionState(&d)
+	case recordParcelClosed:
+		b.applyParcelClosed(&d)
+	case wal.KindReserved:
 	default:
 		d.fail()
 	}

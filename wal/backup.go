@@ -21,13 +21,14 @@ const checksumsName = "checksums.json"
 // Backup is the files that one checkpoint needs. Nothing may be freed or squeezed while it is in use.
 type Backup struct {
 	log        *Log
+	position   Position
 	checkpoint []byte
 	sizes      map[string]int64
 }
 
 // NewBackup returns the backup of the checkpoint that was written last. It is for the goroutine that writes them.
 func (l *Log) NewBackup(c Checkpoint) *Backup {
-	b := &Backup{log: l, checkpoint: l.encodeCheckpoint(c), sizes: map[string]int64{}}
+	b := &Backup{log: l, position: c.Position, checkpoint: l.encodeCheckpoint(c), sizes: map[string]int64{}}
 	for segment, info := range l.Segments() {
 		if segment.Kind() == KindPages || segment.Kind() == KindLog && segment < c.Position.Segment {
 			b.sizes[info.name(segment)] = info.Size
@@ -36,6 +37,9 @@ func (l *Log) NewBackup(c Checkpoint) *Backup {
 	b.sizes[c.Position.Segment.String()] = int64(c.Position.Offset)
 	return b
 }
+
+// Position returns where the backup's log ends.
+func (b *Backup) Position() Position { return b.position }
 
 // Size returns about how many bytes Write writes.
 func (b *Backup) Size() int64 {

@@ -18,6 +18,9 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
+// KindReserved is the kind of the records that replication makes for itself. The log's owner passes over them.
+const KindReserved = 255
+
 // Record is one entry of a batch or side file. Data is valid until its buffer is reused.
 type Record struct {
 	Kind     uint8

@@ -122,7 +122,7 @@ func (l *Log) replaySegment(batch *Batch, apply func(*Batch) error) error {
 	}
 	defer file.Close()
 	for l.tail.Segment == segment {
-		whole, err := l.readBatch(file, batch)
+		whole, err := l.readBatch(file, l.segments[segment].Size, l.tail, batch)
 		if err != nil {
 			return err
 		}
@@ -145,15 +145,14 @@ func (l *Log) syncSegment(segment Segment) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
-// readBatch reads the batch at the tail, and reports whether it is whole.
-func (l *Log) readBatch(file File, batch *Batch) (bool, error) {
-	at := l.tail
+// readBatch reads the batch that follows a position, and reports whether it is whole.
+func (l *Log) readBatch(file File, fileSize int64, at Position, batch *Batch) (bool, error) {
 	batch.reserve(BlockSize)
 	n, err := readUpTo(file, batch.buf[:BlockSize], int64(at.Offset))
 	batch.buf = batch.buf[:n]
 	header, ok := decodeBatchHeader(batch.buf, at.Segment, l.salt)
 	size := batchHeaderSize + int(header.size)
-	if err != nil || !ok || header.index != at.Index+1 || int64(at.Offset)+int64(size) > l.segments[at.Segment].Size {
+	if err != nil || !ok || header.index != at.Index+1 || int64(at.Offset)+int64(size) > fileSize {
 		return false, err
 	}
 	batch.reserve(size)
@@ -240,11 +239,16 @@ func (l *Log) cutTornBatch(size int) error {
 	}
 	l.logger.Warn("the last write before the broker stopped is incomplete; it was saved aside and cut from the log",
 		"file", l.disk.Path(name), "offset", offset, "saved", l.disk.Path(aside))
-	file, err := l.disk.OpenLog(name)
+	return l.wipeHeader(l.tail)
+}
+
+// wipeHeader unmakes the batch that starts at a position.
+func (l *Log) wipeHeader(at Position) error {
+	file, err := l.disk.OpenLog(at.Segment.String())
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(alignedBuffer(BlockSize), offset); err == nil {
+	if _, err = file.WriteAt(alignedBuffer(BlockSize), int64(at.Offset)); err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

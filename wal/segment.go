@@ -39,6 +39,11 @@ func (s Segment) Kind() SegmentKind { return SegmentKind(s & (1<<kindBits - 1)) 
 // Next returns the following segment of the same kind.
 func (s Segment) Next() Segment { return s + 1<<kindBits }
 
+func (s Segment) previous() Segment { return s - 1<<kindBits }
+
+// After returns how many segments of the same kind lie between an earlier one and this, which counts too.
+func (s Segment) After(earlier Segment) int { return int(int64(s-earlier) >> kindBits) }
+
 // String returns the segment's file name.
 func (s Segment) String() string {
 	return fmt.Sprintf("%012d.%s", uint64(s)>>kindBits, kindNames[s.Kind()])
