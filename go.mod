@@ -17,7 +17,11 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/rivo/uniseg v0.4.7
+require (
+	github.com/rivo/uniseg v0.4.7
+	go.etcd.io/raft/v3 v3.7.0
+	google.golang.org/protobuf v1.36.11
+)
 
 require (
 	github.com/Azure/azure-sdk-for-go/sdk/azcore v1.23.0

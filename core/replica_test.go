@@ -1,0 +1,294 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/busbar-mq/busbar/wal"
+	"github.com/busbar-mq/busbar/wal/replicated"
+	"github.com/busbar-mq/busbar/wal/simdisk"
+)
+
+func serials(from, to int) (names []string) {
+	for i := from; i < to; i++ {
+		names = append(names, fmt.Sprint("m", i))
+	}
+	return names
+}
+
+// handOverTo makes a node the leader, so that the test can see what it holds.
+func (c *testCluster) handOverTo(n *testNode) *rig {
+	c.Helper()
+	r, leader := c.leader()
+	_, err := leader.HandOver(c.Context(), n.name)
+	r.must(err)
+	r, _ = c.leader(c.others(n)...)
+	return r
+}
+
+// churn passes enough messages through a queue of its own to free many segments.
+func (r *rig) churn(rounds int) {
+	q := r.queue("churn")
+	for range rounds {
+		r.send(q, draft{name: "x", size: 20 << 10})
+		_, err := Source{Entity: q}.Purge(1, r.options.withDefaults().Now().UnixMilli(), "")
+		r.must(err)
+		r.sleep(60 * time.Millisecond)
+	}
+}
+
+func memberID(n *testNode, name string) uint64 {
+	for _, m := range n.Status().Members {
+		if m.Name == name {
+			return m.ID
+		}
+	}
+	return 0
+}
+
+func TestEverythingSurvivesAFailover(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, first := c.leader()
+		r.send(r.queueWith("once", detecting), identified("1", "2")...)
+		r.ruled("t", "acts", Properties{}, sqlRule("r", "1=1", "SET colour = 'blue'"))
+		r.send(r.at("t"), draft{name: "now"}, draft{name: "later", schedule: 30 * time.Second})
+		k := r.accept(r.queueWith("sessions", sessionful), "s", 0)
+		r.must(k.held().SetState([]byte("state"), nil))
+		committed, open := r.client.Begin(), r.client.Begin()
+		r.send(r.queue("orders"), draft{name: "whole", tx: committed, size: 2 * ChunkSize}, draft{name: "never", tx: open})
+		_, err := committed.Commit(nil)
+		r.must(err)
+		held := r.consume(r.at("orders"), timed, 1).expect("whole")
+
+		first.cutPower(1)
+		r, _ = c.leader(first)
+		r.expectCode(Source{Entity: r.at("orders")}.SettleLocks([]Lock{held[0].Delivery.Lock()}, Complete, nil, nil), LockLost)
+		if got := r.holds("orders", "whole"); got[0].Count != 1 {
+			t.Errorf("a message that was out has the count %d", got[0].Count)
+		}
+		r.send(r.at("once"), identified("2", "3")...)
+		r.holds("once", "1", "2", "3")
+		r.sleep(30 * time.Second)
+		if got := r.holds("t/Subscriptions/acts", "now", "later"); got[1].property("colour") != "blue" {
+			t.Error("the rule did not survive")
+		}
+		if state, err := r.accept(r.at("sessions"), "s", 0).held().State(); string(state) != "state" {
+			t.Errorf("the session's state is %q, %v", state, err)
+		}
+	})
+}
+
+func TestALeaderThatIsCutOffConfirmsNothingAndForgetsWhatItDecided(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, first := c.leader()
+		r.send(r.queue("orders"), draft{name: "before"})
+		c.network.Isolate(first.name)
+		ticket, err := offer(r.client, r.at("orders"), draft{name: "alone", size: 200 << 10})
+		r.must(err)
+		r.queue("only decided")
+		if r.sleep(3 * time.Second); r.isCommitted(ticket) || !errors.Is(r.Err(), replicated.ErrNotLeader) {
+			t.Fatalf("committed: %t, error: %v", r.isCommitted(ticket), r.Err())
+		}
+		r, _ = c.leader(first)
+		r.send(r.at("orders"), draft{name: "after"})
+		c.network.Heal()
+		c.awaitLevel(3)
+		r = c.handOverTo(first)
+		if r.holds("orders", "before", "after"); r.Find(KindQueue, "only decided") != nil {
+			t.Error("a queue that was never committed exists")
+		}
+	})
+}
+
+func TestANodeThatFellBehindCatchesUp(t *testing.T) {
+	for name, rounds := range map[string]int{"from the log": 1, "from a snapshot": 60} {
+		t.Run(name, func(t *testing.T) {
+			withCluster(t, func(c *testCluster) {
+				c.startAll()
+				r, leader := c.leader()
+				late := c.others(leader)[0]
+				r.must(late.stop())
+				r.sleep(15 * time.Second)
+				r.send(r.queue("orders"), draft{size: 1000}.named(serials(0, 30)...)...)
+				r.churn(rounds)
+				staged := false
+				late.disk.Fail(func(_ simdisk.Op, name string) error {
+					staged = staged || strings.HasPrefix(name, "incoming-")
+					return nil
+				})
+				late.mustStart()
+				c.awaitLevel(3)
+				if c.handOverTo(late).holds("orders", serials(0, 30)...); staged != (rounds > 1) {
+					t.Errorf("it was sent a snapshot: %t", staged)
+				}
+			})
+		})
+	}
+}
+
+func TestEveryNodeFreesItsDisk(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, _ := c.leader()
+		r.send(r.queue("orders"), draft{name: "old"})
+		for range 100 { // a follower hears of no rollback, and holds no single chunk by its parcel
+			for _, commit := range []bool{true, false} {
+				tx := r.client.Begin()
+				if r.send(r.queue("churn"), draft{name: "x", size: 20 << 10, tx: tx}); commit {
+					_, err := tx.Commit(nil)
+					r.must(err)
+				} else {
+					tx.Rollback(nil)
+				}
+			}
+			r.rest()
+			_, err := Source{Entity: r.at("churn")}.Purge(1, time.Now().UnixMilli(), "")
+			r.must(err)
+		}
+		r.churn(10)
+		r.sleep(10 * time.Second)
+		for _, n := range c.all() {
+			files, err := n.disk.List()
+			r.must(err)
+			var size int64
+			for _, fileSize := range files {
+				size += fileSize
+			}
+			if size > 1<<20 {
+				t.Errorf("node %s keeps %d bytes after 4 MB of traffic: %v", n.name, size, files)
+			}
+		}
+	})
+}
+
+func TestANodeThatLostItsDataRejoinsUnderANewID(t *testing.T) {
+	for name, lose := range map[string]func(n *testNode, earlier *simdisk.Disk){
+		"empty":       func(n *testNode, _ *simdisk.Disk) { n.disk = simdisk.New() },
+		"rolled back": func(n *testNode, earlier *simdisk.Disk) { n.disk = earlier },
+		"repaired": func(n *testNode, earlier *simdisk.Disk) {
+			if err := replicated.MarkRepaired(n.disk, earlier); err != nil {
+				panic(err)
+			}
+			n.disk = earlier
+		},
+		"without its log": func(n *testNode, _ *simdisk.Disk) {
+			files, _ := n.disk.List()
+			for name := range files {
+				if wal.IsLogFile(name) {
+					_ = n.disk.Remove(name)
+				}
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withCluster(t, func(c *testCluster) {
+				c.startAll()
+				r, leader := c.leader()
+				victim := c.others(leader)[0]
+				r.sleep(time.Second)
+				earlier, oldID := victim.disk.AfterKill(), memberID(leader, victim.name)
+				r.send(r.queue("orders"), draft{name: "kept"})
+				r.must(victim.stop())
+				lose(victim, earlier)
+				victim.mustStart()
+				c.await("a new ID", func() bool { id := memberID(leader, victim.name); return id != oldID && id != 0 })
+				c.awaitLevel(3)
+				c.handOverTo(victim).holds("orders", "kept")
+			})
+		})
+	}
+}
+
+func TestTwoBlankNodesDoNotFoundAClusterBesideOneThatExists(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		c.leader()
+		c.close()
+		for _, name := range []string{"a", "b"} {
+			c.nodes[name].disk = simdisk.New()
+			c.nodes[name].mustStart()
+		}
+		time.Sleep(10 * time.Second)
+		c.nodes["c"].mustStart()
+		time.Sleep(10 * time.Second)
+		if status := c.nodes["a"].Status(); len(c.serving) > 0 || status.Role != replicated.Joining || status.Waiting == "" {
+			t.Errorf("%d brokers serve, and a is %+v", len(c.serving), status)
+		}
+	})
+}
+
+func TestASingleNodesFolderSeedsACluster(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		single := &rig{T: c.T, options: c.options}
+		single.options.Disk = c.nodes["c"].disk
+		single.open()
+		single.send(single.queue("orders"), draft{size: 5000}.named(serials(0, 40)...)...)
+		c.nodes["c"].disk = c.nodes["c"].disk.AfterKill()
+		single.close()
+		c.startAll()
+		c.handOverTo(c.nodes["a"]).holds("orders", serials(0, 40)...)
+
+		late := c.add("d")
+		late.disk = single.options.Disk.(*simdisk.Disk)
+		late.mustStart()
+		<-late.Done()
+		if err := late.stop(); err == nil || !strings.Contains(err.Error(), "already have a cluster") {
+			t.Errorf("a second folder with messages met the error %v", err)
+		}
+	})
+}
+
+func TestNodesAreAddedAndRemoved(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, leader := c.leader()
+		r.send(r.queue("orders"), draft{name: "kept"})
+		running, stopped := c.others(leader)[0], c.others(leader)[1]
+		r.must(stopped.stop())
+		r.sleep(time.Second)
+		for name, want := range map[string]string{leader.name: "hand over", running.name: "no majority", "nobody": "has no node"} {
+			if err := leader.Remove(c.Context(), name); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("removing %s met the error %v", name, err)
+			}
+		}
+		r.must(leader.Remove(c.Context(), stopped.name))
+		added := c.add("d")
+		added.mustStart()
+		c.awaitLevel(3)
+		r.must(leader.Remove(c.Context(), running.name))
+		stopped.mustStart()
+		for _, n := range []*testNode{running, stopped} {
+			<-n.Done()
+			if err := n.stop(); !errors.Is(err, replicated.ErrRemoved) {
+				t.Errorf("node %s stopped with %v", n.name, err)
+			}
+		}
+		c.handOverTo(added).holds("orders", "kept")
+	})
+}
+
+func TestARollingRestartKeepsExpressMessagesAndNeedsNoElectionTimeout(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, _ := c.leader()
+		r.queueWith("express", quick)
+		for _, name := range serials(0, 4) {
+			r, leader := c.leader()
+			r.send(r.at("express"), draft{name: name})
+			began := time.Now()
+			r.must(leader.stop())
+			if c.leader(leader); time.Since(began) > 200*time.Millisecond { // on the fake clock
+				t.Errorf("the hand-over took %v", time.Since(began))
+			}
+			leader.mustStart()
+			c.awaitLevel(3)
+		}
+		r, _ = c.leader()
+		r.holds("express", serials(0, 4)...)
+	})
+}

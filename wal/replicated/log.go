@@ -1,0 +1,89 @@
+package replicated
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sort"
+	"sync/atomic"
+
+	"github.com/busbar-mq/busbar/wal"
+)
+
+// ErrNotLeader says that the node does not lead, or no longer. A batch that met it may still be committed by the next leader.
+var ErrNotLeader = errors.New("this node is not the cluster's leader")
+
+const (
+	// keptSegments is how many closed log files every node keeps whole, so that a
+	// short absence of another needs no snapshot.
+	keptSegments = 2
+	// A leader keeps more for a follower that is behind but answers: up to so many, while so much disk is free.
+	maxKeptSegments = 256
+	minFreeToKeep   = 1 << 30
+)
+
+// Log is a wal.Log whose batches are replicated. It serves the Machine of one life.
+type Log struct {
+	*wal.Log
+	proposals chan *proposal
+	ended     chan struct{}
+	// keepFrom is the first log segment with entries that Raft may read.
+	keepFrom atomic.Uint64
+}
+
+type proposal struct {
+	batch     *wal.Batch
+	data      []byte
+	index     uint64
+	committed chan struct{}
+}
+
+// Append stores a batch, and returns once this node and a majority have synced it.
+// The batch keeps its Index, which is the caller's own count; its End has the log's.
+func (l *Log) Append(batch *wal.Batch) error {
+	// The batch is reused after the call, when a slow follower may not have been sent its records yet.
+	p := &proposal{batch: batch, data: slices.Clone(batch.Bytes()), committed: make(chan struct{})}
+	defer func(own uint64) { batch.Index = own }(batch.Index)
+	select {
+	case l.proposals <- p:
+	case <-l.ended:
+		return ErrNotLeader
+	}
+	select {
+	case <-p.committed:
+		return nil
+	case <-l.ended:
+		return ErrNotLeader
+	}
+}
+
+// Segments returns those that the caller may free or squeeze.
+func (l *Log) Segments() map[wal.Segment]wal.SegmentInfo {
+	segments, keepFrom := l.Log.Segments(), wal.Segment(l.keepFrom.Load())
+	maps.DeleteFunc(segments, func(segment wal.Segment, _ wal.SegmentInfo) bool {
+		return segment.Kind() == wal.KindLog && segment >= keepFrom
+	})
+	return segments
+}
+
+// Close does nothing: the files are the node's to close.
+func (l *Log) Close() error { return nil }
+
+// releaseSegments gives up the entries that nobody is likely to need, and then their files.
+func (l *life) releaseSegments() {
+	s := l.storage
+	// startOf returns the last entry that ends before the file so many back from the applied entry's.
+	startOf := func(back int) uint64 {
+		tail := s.end(s.applied).Segment
+		i := sort.Search(len(s.ends), func(i int) bool { return tail.After(s.ends[i].Segment) <= back })
+		return s.ends[i].Index
+	}
+	upTo := startOf(keptSegments)
+	if needed := l.oldestNeeded(); needed < upTo {
+		if free, err := l.disk.Free(); err == nil && free >= minFreeToKeep {
+			upTo = max(needed, startOf(maxKeptSegments))
+		}
+	}
+	s.forgetUpTo(upTo)
+	l.log.keepFrom.Store(uint64(s.ends[0].Segment))
+}

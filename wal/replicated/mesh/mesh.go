@@ -1,0 +1,203 @@
+// Package mesh connects the nodes of a cluster, over TLS in which both ends prove that they know the cluster's secret.
+//
+// A connection starts with an opening, which is a length and JSON, and is then one of three things: a stream of
+// Raft messages, one call with its reply, or a client's connection that another node relays.
+package mesh
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/busbar-mq/busbar/wal/replicated"
+)
+
+const (
+	dialTimeout = 2 * time.Second
+	// maxGreetings bounds the connections that have not yet proved who they are.
+	maxGreetings = 256
+	maxJSON      = 1 << 20
+)
+
+// Node is what takes the messages and calls of other nodes.
+type Node interface {
+	Receive(replicated.Sender, *raftpb.Message)
+	Answer(context.Context, replicated.Request, io.Reader) replicated.Reply
+}
+
+// Options describe a node's end of the mesh.
+type Options struct {
+	Listener net.Listener
+	Secret   []byte
+	Self     replicated.Sender
+	// Logger should be throttled, as anyone who reaches the listener can cause a warning.
+	Logger *slog.Logger
+}
+
+// Mesh is a replicated.Transport.
+type Mesh struct {
+	Options
+	tls    *tls.Config
+	dialer net.Dialer
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	streams map[string]chan *raftpb.Message
+}
+
+// opening says what a connection is for. With neither Call nor Relay, it is for Raft's messages.
+type opening struct {
+	From  replicated.Sender   `json:"from"`
+	Call  *replicated.Request `json:"call,omitempty"`
+	Relay json.RawMessage     `json:"relay,omitempty"`
+}
+
+// New returns a mesh that can send at once, and receives from Serve on.
+func New(o Options) (*Mesh, error) {
+	config, err := tlsConfig(o.Secret)
+	if err != nil {
+		return nil, err
+	}
+	m := &Mesh{Options: o, tls: config, streams: map[string]chan *raftpb.Message{}}
+	// A machine with several addresses calls from the one that its peers' firewalls know.
+	if local, ok := o.Listener.Addr().(*net.TCPAddr); ok && !local.IP.IsUnspecified() {
+		m.dialer.LocalAddr = &net.TCPAddr{IP: local.IP}
+	}
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	return m, nil
+}
+
+// Serve accepts other nodes in the background. relayed runs a connection that another node opened with Relay,
+// and gets what that said about it. The connection is closed when it returns, or when the mesh is.
+func (m *Mesh) Serve(node Node, relayed func(conn net.Conn, about json.RawMessage)) {
+	greetings := make(chan struct{}, maxGreetings)
+	m.running.Go(func() {
+		for m.ctx.Err() == nil {
+			greetings <- struct{}{}
+			accepted, err := m.Listener.Accept()
+			if err != nil {
+				<-greetings
+				m.pause(dialPause)
+				continue
+			}
+			m.running.Go(func() {
+				defer accepted.Close()
+				defer context.AfterFunc(m.ctx, func() { accepted.Close() })()
+				conn, o, err := m.greet(accepted)
+				switch <-greetings; {
+				case errors.Is(err, io.EOF): // a probe
+				case err != nil:
+					m.Logger.Warn("refused a connection to the cluster port", "remote", accepted.RemoteAddr(), "error", err)
+				case o.Call != nil:
+					m.answer(conn, node, *o.Call)
+				case o.Relay != nil:
+					relayed(conn, o.Relay)
+				default:
+					m.receive(conn, node, o.From)
+				}
+			})
+		}
+	})
+}
+
+func (m *Mesh) greet(accepted net.Conn) (conn *tls.Conn, o opening, err error) {
+	conn = tls.Server(newBuffered(accepted), m.tls)
+	if err = conn.SetDeadline(time.Now().Add(dialTimeout)); err == nil {
+		err = readJSON(conn, &o)
+	}
+	return conn, o, errors.Join(err, conn.SetDeadline(time.Time{}))
+}
+
+// Close ends every connection, and closes the listener.
+func (m *Mesh) Close() {
+	m.mu.Lock()
+	m.stop()
+	m.mu.Unlock()
+	m.Listener.Close()
+	m.running.Wait()
+}
+
+func (m *Mesh) pause(wait time.Duration) {
+	select {
+	case <-time.After(wait):
+	case <-m.ctx.Done():
+	}
+}
+
+func (m *Mesh) open(ctx context.Context, address string, o opening) (*tls.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	raw, err := m.dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(newBuffered(raw), m.tls)
+	o.From = m.Self
+	if err = conn.HandshakeContext(ctx); err == nil {
+		err = writeJSON(conn, o)
+	}
+	if err != nil {
+		raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Relay opens a connection that the other node passes to the function given to its Serve, along with about as JSON.
+func (m *Mesh) Relay(ctx context.Context, address string, about any) (net.Conn, error) {
+	encoded, err := json.Marshal(about)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := m.open(ctx, address, opening{Relay: encoded})
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...))
+	}
+	return err
+}
+
+func readJSON(r io.Reader, value any) error {
+	encoded, err := readSized(r, nil, maxJSON)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, value)
+}
+
+// readSized reads a length and so many bytes, into buf if they fit. It reads nothing beyond them.
+func readSized(r io.Reader, buf []byte, limit uint32) ([]byte, error) {
+	var head [4]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(head[:])
+	if size > limit {
+		return nil, fmt.Errorf("a peer's message of %d bytes is over the limit of %d", size, limit)
+	}
+	if int(size) > cap(buf) {
+		buf = make([]byte, size)
+	}
+	_, err := io.ReadFull(r, buf[:size])
+	return buf[:size], err
+}
