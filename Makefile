@@ -100,3 +100,4 @@ need-perl:
 
 include packaging/dist.mk
 include interop-tests/console/console.mk
+include interop-tests/soak/soak.mk

@@ -39,7 +39,7 @@ func empty(ctx context.Context, b *bench) ([]figure, error) {
 	return []figure{
 		{"Time until /health is 200", milliseconds(ready)},
 		{"Resident memory when idle", megabytes(takeSample(s.pids()).resident)},
-		{"Disk", megabytes(diskUse(s.Store()))},
+		{"Disk", megabytes(peers.DiskUse(s.Store()))},
 	}, nil
 }
 
@@ -74,7 +74,7 @@ func (r *backlogRun) all(ctx context.Context) error {
 	if err := r.load(ctx, "Fill", "--consumers=0"); err != nil {
 		return err
 	}
-	r.add("Disk when full", megabytes(diskUse(r.server.Store())))
+	r.add("Disk when full", megabytes(peers.DiskUse(r.server.Store())))
 
 	r.server.Kill()
 	restarted := time.Now()
@@ -101,7 +101,7 @@ func (r *backlogRun) load(ctx context.Context, phase, mode string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", phase, err)
 	}
-	peak, err := highWaterMark(r.server.PIDs()[0])
+	peak, err := peers.PeakMemory(r.server.PIDs()[0])
 	if err != nil {
 		return err
 	}
@@ -134,10 +134,10 @@ func (r *backlogRun) firstMessage(ctx context.Context) (at time.Time, err error)
 
 // settledDiskUse returns the final disk use, and how long it took to get there.
 func settledDiskUse(ctx context.Context, dir string) (bytes int64, after time.Duration) {
-	bytes = diskUse(dir)
+	bytes = peers.DiskUse(dir)
 	for start := time.Now(); ctx.Err() == nil && time.Since(start) < min(after+settleTime, settleLimit); {
 		time.Sleep(250 * time.Millisecond)
-		if now := diskUse(dir); now != bytes {
+		if now := peers.DiskUse(dir); now != bytes {
 			bytes, after = now, time.Since(start)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus"
 
+	"github.com/busbar-mq/busbar/interop-tests/peers"
 	"github.com/busbar-mq/busbar/protocols/amqp/perf"
 )
 
@@ -129,7 +130,7 @@ func manyIDs(ctx context.Context, b *bench) (figures []figure, err error) {
 		if err != nil {
 			return figures, fmt.Errorf("%s: %w", phase.name, err)
 		}
-		peak, err := highWaterMark(s.PIDs()[0])
+		peak, err := peers.PeakMemory(s.PIDs()[0])
 		if err != nil {
 			return figures, err
 		}

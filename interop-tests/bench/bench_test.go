@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/busbar-mq/busbar/interop-tests/peers"
 	"github.com/busbar-mq/busbar/protocols/amqp/perf"
 )
 
@@ -57,7 +58,7 @@ func TestCPUIsInterpolated(t *testing.T) {
 }
 
 func TestReadsOwnMemory(t *testing.T) {
-	peak, err := highWaterMark(os.Getpid())
+	peak, err := peers.PeakMemory(os.Getpid())
 	if resident := takeSample([]int{os.Getpid()}).resident; err != nil || peak < 1<<20 || resident < 1<<20 {
 		t.Errorf("peak %d, resident %d, %v", peak, resident, err)
 	}

@@ -4,13 +4,10 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -106,29 +103,4 @@ func (record samples) peakResident() (peak int64) {
 		peak = max(peak, s.resident)
 	}
 	return peak
-}
-
-// highWaterMark returns the most memory that a process has ever had resident.
-func highWaterMark(pid int) (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, value, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes int64
-	_, err = fmt.Sscan(value, &kibibytes)
-	return kibibytes << 10, err
-}
-
-// diskUse returns the space that the files under dir take up.
-func diskUse(dir string) (bytes int64) {
-	// Files come and go during the walk, so one that cannot be read counts as gone.
-	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		var stat syscall.Stat_t
-		if syscall.Lstat(path, &stat) == nil {
-			bytes += stat.Blocks * 512
-		}
-		return nil
-	})
-	return bytes
 }
