@@ -65,7 +65,7 @@ func (c *Connection) Consume(r Request, sink core.Sink) (Consumer, error) {
 		}
 	}
 	if result.Mode = options.Mode; e.Spec().Kind == core.KindTopic {
-		result.Consumer, err = c.subscribe(c.subscriptionSpec(e, r), options, sink)
+		result.Consumer, err = c.subscribe(c.subscriptionSpec(e.Spec().Name, r), options, sink)
 	} else {
 		options.Selector = r.Selector
 		result.Consumer, err = c.Client.Consume(e, options, sink)
@@ -101,9 +101,9 @@ func (c *Connection) entityName(s Subscription) string {
 	return nameEscaper.Replace(s.Name) + "$" + nameEscaper.Replace(clientID) + suffix
 }
 
-func (c *Connection) subscriptionSpec(topic *core.Entity, r Request) core.Spec {
+func (c *Connection) subscriptionSpec(topic string, r Request) core.Spec {
 	spec := core.Spec{
-		Kind: core.KindSubscription, Name: c.entityName(r.Subscription), Topic: topic.Spec().Name,
+		Kind: core.KindSubscription, Name: c.entityName(r.Subscription), Topic: topic,
 		Lifetime: core.UntilLastConsumer, Exclusive: !r.Subscription.Shared,
 	}
 	if r.Subscription.Durable {

@@ -72,8 +72,9 @@ func literals(values []Value) string {
 }
 
 // String has a backslash before each % and _ that stands for itself.
-func (p pattern) String() string {
-	escaper := strings.NewReplacer("%", `\%`, "_", `\_`)
+func (p pattern) String() string { return p.spell(strings.NewReplacer("%", `\%`, "_", `\_`)) }
+
+func (p pattern) spell(escaper *strings.Replacer) string {
 	var text strings.Builder
 	for i, s := range p {
 		if i > 0 {
