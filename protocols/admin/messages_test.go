@@ -10,6 +10,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
+	"github.com/busbar-mq/busbar/protocols/admin/scalar"
 )
 
 func jmsMessage(kind message.JMSMessageType, section encoding.Descriptor, content encoding.Value) []byte {
@@ -41,7 +42,7 @@ func TestSentValuesAndHeadersComeBack(t *testing.T) {
 	}) {
 		typed[kind] = object{"type": kind, "value": value}
 	}
-	if len(typed) != len(parsers) {
+	if len(typed) != len(scalar.Types()) {
 		t.Fatal("a type is left out")
 	}
 	given := object{

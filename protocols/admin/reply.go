@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/protocols/admin/scalar"
 	"github.com/busbar-mq/busbar/sqlfilter"
 )
 
@@ -116,20 +117,4 @@ func (p patientWriter) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
-// instant is a time in epoch milliseconds. Unlike time.Time it has JSON for any year, and a sender may choose any.
-type instant int64
-
-func (i instant) String() string {
-	return time.UnixMilli(int64(i)).UTC().Format("2006-01-02T15:04:05.000Z")
-}
-
-func (i instant) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
-
-func (i *instant) UnmarshalText(text []byte) error {
-	t, err := time.Parse(time.RFC3339, string(text))
-	if err != nil {
-		return errors.New("a time must be in RFC 3339 form, such as 2030-01-31T12:00:00Z")
-	}
-	*i = instant(t.UnixMilli())
-	return nil
-}
+type instant = scalar.Instant

@@ -13,6 +13,7 @@ import (
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/admin/scalar"
 )
 
 const highestPriority = 9
@@ -130,7 +131,7 @@ func (c *call) setHeaders(draft *message.Draft, h *headers) error {
 		case *text == "":
 		case !isSymbol:
 			draft.Fields[field] = encoding.String(*text)
-		case isASCII(*text):
+		case scalar.IsASCII(*text):
 			draft.Fields[field] = encoding.Symbol(*text)
 		default:
 			return invalid("the %s must be ASCII", field)

@@ -2,12 +2,11 @@ package admin
 
 import (
 	"encoding/base64"
-	"math"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/filtervalue"
+	"github.com/busbar-mq/busbar/protocols/admin/scalar"
 )
 
 // valueView is an AMQP value in a reply.
@@ -95,7 +94,7 @@ func (v *viewer) value(value encoding.Value, depth int) valueView {
 			view.Value = []valueView{}
 		}
 	default:
-		view.Value = fixedWidth(value)
+		view.Value = scalar.Show(value)
 	}
 	v.room -= valueCost
 	return view
@@ -141,55 +140,4 @@ func plainText(value encoding.Value) string {
 		return string(filtervalue.AppendUUID(nil, value))
 	}
 	return value.Describe()
-}
-
-// largestExact is the last whole number that JavaScript tells from its neighbours.
-const largestExact = 1<<53 - 1
-
-func fixedWidth(value encoding.Value) any {
-	if n, ok := value.Int(); ok {
-		if n < -largestExact || n > largestExact {
-			return strconv.FormatInt(n, 10)
-		}
-		return n
-	}
-	if n, ok := value.Uint(); ok {
-		if n > largestExact {
-			return strconv.FormatUint(n, 10)
-		}
-		return n
-	}
-	if f, ok := value.Float(); ok {
-		return viewFloat(f, value.Kind())
-	}
-	if b, ok := value.Bool(); ok {
-		return b
-	}
-	if r, ok := value.Char(); ok {
-		return string(r)
-	}
-	if ms, ok := value.Timestamp(); ok {
-		return instant(ms)
-	}
-	if digits, ok := value.Decimal(); ok {
-		return digits
-	}
-	if value.IsNull() {
-		return nil
-	}
-	return plainText(value)
-}
-
-func viewFloat(f float64, kind encoding.Kind) any {
-	switch {
-	case math.IsNaN(f):
-		return "NaN"
-	case math.IsInf(f, 1):
-		return "Infinity"
-	case math.IsInf(f, -1):
-		return "-Infinity"
-	case kind == encoding.KindFloat:
-		return float32(f)
-	}
-	return f
 }

@@ -1,18 +1,15 @@
 package admin
 
 import (
-	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/busbar-mq/busbar/core/encoding"
+	"github.com/busbar-mq/busbar/protocols/admin/scalar"
 )
 
 // read encodes one of the values of a request.
@@ -50,13 +47,12 @@ func readValue(given any) (encoding.Value, error) {
 }
 
 func readTyped(kind string, given any) (encoding.Value, error) {
-	parse := parsers[kind]
-	if parse == nil {
-		return nil, unknown("type", kind, slices.Sorted(maps.Keys(parsers)))
+	if types := scalar.Types(); !slices.Contains(types, kind) {
+		return nil, unknown("type", kind, types)
 	}
 	switch given.(type) {
 	case string, bool, json.Number:
-		if value, ok := parse(fmt.Sprint(given)); ok {
+		if value, ok := scalar.Parse(kind, fmt.Sprint(given)); ok {
 			return value, nil
 		}
 	case nil:
@@ -65,66 +61,4 @@ func readTyped(kind string, given any) (encoding.Value, error) {
 		}
 	}
 	return nil, fmt.Errorf("it is not a valid %s", kind)
-}
-
-type parser func(text string) (encoding.Value, bool)
-
-// parsers has the types that an application property can have.
-var parsers = map[string]parser{
-	"null":   func(string) (encoding.Value, bool) { return nil, false },
-	"string": func(text string) (encoding.Value, bool) { return encoding.String(text), true },
-	"symbol": func(text string) (encoding.Value, bool) { return encoding.Symbol(text), isASCII(text) },
-	"boolean": func(text string) (encoding.Value, bool) {
-		return encoding.Bool(text == "true"), text == "true" || text == "false"
-	},
-	"byte": signed(8, encoding.AppendByte), "short": signed(16, encoding.AppendShort),
-	"int": signed(32, encoding.AppendInt), "long": signed(64, encoding.AppendLong),
-	"ubyte": unsigned(8, encoding.AppendUbyte), "ushort": unsigned(16, encoding.AppendUshort),
-	"uint": unsigned(32, encoding.AppendUint), "ulong": unsigned(64, encoding.AppendUlong),
-	"float": floating(32, encoding.AppendFloat), "double": floating(64, encoding.AppendDouble),
-	"char": func(text string) (encoding.Value, bool) {
-		r, _ := utf8.DecodeRuneInString(text)
-		return encoding.AppendChar(nil, r), utf8.RuneCountInString(text) == 1
-	},
-	"timestamp": func(text string) (encoding.Value, bool) {
-		var at instant
-		err := at.UnmarshalText([]byte(text))
-		return encoding.AppendTimestamp(nil, int64(at)), err == nil
-	},
-	"uuid": func(text string) (encoding.Value, bool) {
-		id, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
-		if err != nil || len(id) != 16 {
-			return nil, false
-		}
-		return encoding.AppendUUID(nil, [16]byte(id)), true
-	},
-	"binary": func(text string) (encoding.Value, bool) {
-		data, err := base64.StdEncoding.DecodeString(text)
-		return encoding.AppendBinary(nil, data), err == nil
-	},
-}
-
-func isASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
-}
-
-func signed[T int8 | int16 | int32 | int64](bits int, encode func([]byte, T) []byte) parser {
-	return func(text string) (encoding.Value, bool) {
-		n, err := strconv.ParseInt(text, 10, bits)
-		return encode(nil, T(n)), err == nil
-	}
-}
-
-func unsigned[T uint8 | uint16 | uint32 | uint64](bits int, encode func([]byte, T) []byte) parser {
-	return func(text string) (encoding.Value, bool) {
-		n, err := strconv.ParseUint(text, 10, bits)
-		return encode(nil, T(n)), err == nil
-	}
-}
-
-func floating[T float32 | float64](bits int, encode func([]byte, T) []byte) parser {
-	return func(text string) (encoding.Value, bool) {
-		f, err := strconv.ParseFloat(text, bits)
-		return encode(nil, T(f)), err == nil
-	}
 }
