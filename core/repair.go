@@ -56,6 +56,9 @@ func (s Source) LastSequence() uint64 {
 	if q := s.Entity.parts[s.Part]; q != nil {
 		return q.lastSeq
 	}
+	if q := s.Entity.parts[scheduled]; q != nil && s.Part == Main { // a topic has no other messages
+		return q.lastSeq
+	}
 	return 0
 }
 

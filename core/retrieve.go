@@ -116,6 +116,9 @@ func (b *Broker) retrieve(wanted []spot) ([]Retrieved, error) {
 		}
 		body := at.ref().body
 		got[i].Facts, size = at.facts(), size+int(body.Size)
+		if due := at.ref().due; due > b.now {
+			got[i].Due = b.clock.toClient(due)
+		}
 		if body.Segment.Kind() == wal.KindVirtual {
 			chunks = append(chunks, b.bodies.segments[body.Segment].chunks...)
 		} else {

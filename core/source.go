@@ -43,6 +43,8 @@ func (s Source) forReceiving() (*queue, error) {
 type Retrieved struct {
 	Data []byte
 	Facts
+	// Due is when a message that is held back will be delivered, by the clients' clock, or 0.
+	Due int64
 }
 
 const (

@@ -71,7 +71,6 @@ type forwarder struct {
 	trail   []byte
 
 	annotations []message.Entry
-	head        []byte
 }
 
 func newForwarder(r *route, brokerID string) *forwarder {
@@ -114,23 +113,10 @@ func (f *forwarder) admit(raw []byte) error {
 	return nil
 }
 
-// header returns the header that the admitted message starts its new life with.
-func (f *forwarder) header() message.Header {
-	h := f.message.Header
-	// Only JMS senders mean something by leaving the flag off, but other brokers would take anyone at their word.
-	h.Durable, h.DeliveryCount = h.Durable || !f.message.IsJMS(), 0
-	return h
-}
-
 // appendMessage appends the admitted message with a new header and its trail. The bare message is copied as it is.
 func (f *forwarder) appendMessage(dst []byte) []byte {
-	header := f.header()
-	dst = (&message.Draft{Header: &header}).Append(dst)
 	f.annotations[0].Value = encoding.AppendString(f.annotations[0].Value[:0], f.trail)
-	var bare []byte
-	f.head, bare = message.AppendHead(f.head[:0], f.message.Raw, &message.Stamp{Annotations: f.annotations})
-	_, annotations, _ := encoding.Split(f.head) // AppendHead has just written it
-	return append(append(dst, annotations...), bare...)
+	return f.message.AppendResent(dst, f.annotations)
 }
 
 // reuse empties a buffer, and lets go of one that a large message has stretched.

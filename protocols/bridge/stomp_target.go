@@ -81,7 +81,7 @@ func (t *stompTarget) send(f *forwarder) error {
 			out = frame.AppendHeader(out, version, t.idProperty, id)
 		}
 	}
-	if !f.header().Durable { // Busbar's default is the opposite of other brokers'
+	if !f.message.ResentHeader().Durable { // Busbar's default is the opposite of other brokers'
 		out = frame.AppendHeader(out, version, "persistent", "false")
 	}
 	expires := m.AbsoluteExpiry()

@@ -201,3 +201,6 @@ func (s *Sender) onDisposition(body []byte) error {
 	}
 	return nil
 }
+
+// Close detaches the sender. It does not wait for confirmations.
+func (s *Sender) Close(ctx context.Context) error { return s.link.close(ctx, func() {}) }
