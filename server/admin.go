@@ -13,29 +13,34 @@ import (
 
 const journalFolder = "journal"
 
-// startAdmin opens the event journal and makes the JSON API. The data folder must be locked by now.
-func (s *Server) startAdmin(o Options) {
+// openJournal comes once the data folder is locked.
+func (s *Server) openJournal(o Options) {
 	options := journal.Options{Logger: o.Logger}
 	if o.DataDir != "" {
 		options.Dir = filepath.Join(o.DataDir, journalFolder)
 	}
 	s.journal = journal.Open(options)
 	s.audit = audit.New(s.journal)
-	s.startMigration(o)
-	s.api = admin.New(admin.Options{
-		Broker: s.broker, Provider: s.provider, Bridges: s.bridges, Spelling: config.Spelling{},
-		Authority: s.authority, Audit: s.audit, Logger: o.Logger, Watchers: s.watchers,
-		Defaults: func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
-		Version:  Version(), Namespace: o.Config.Namespace, InMemory: o.DataDir == "", MaxMessageSize: o.Config.Limits.MessageSize,
-	})
 }
 
-// stopAdmin waits for the API's requests, so it comes after their connections end and before the broker does.
-func (s *Server) stopAdmin() {
-	if s.api != nil {
-		s.api.Close()
-		s.journal.Close()
+// adminOptions returns those of the JSON API that need no broker.
+func (s *Server) adminOptions(o Options) admin.Options {
+	options := admin.Options{
+		Spelling: config.Spelling{}, Authority: s.authority, Audit: s.audit, Logger: o.Logger,
+		Defaults: func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
+		Version:  Version(), Namespace: o.Config.Namespace, InMemory: o.DataDir == "", MaxMessageSize: o.Config.Limits.MessageSize,
 	}
+	if s.cluster != nil {
+		options.Node = s.cluster.node
+	}
+	return options
+}
+
+func (s *service) startAdmin(o Options) {
+	s.startMigration(o)
+	options := s.adminOptions(o)
+	options.Broker, options.Provider, options.Bridges, options.Watchers = s.broker, s.provider, s.bridges, s.watchers
+	s.api = admin.New(options)
 }
 
 func (s *Server) recordReload(r Reloaded) {

@@ -17,7 +17,11 @@ func authOptions(c config.Config) auth.Options {
 }
 
 func (s *Server) lookUpKeys(name string) (auth.Entity, bool) {
-	e, err := s.broker.Resolve(name)
+	v := s.service.Load()
+	if v == nil {
+		return auth.Entity{}, false
+	}
+	e, err := v.broker.Resolve(name)
 	if err != nil {
 		return auth.Entity{}, false
 	}

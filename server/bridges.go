@@ -2,7 +2,7 @@ package server
 
 import "github.com/busbar-mq/busbar/protocols/bridge"
 
-func (s *Server) startBridges(o Options) (err error) {
+func (s *service) startBridges(o Options) (err error) {
 	s.bridges, err = bridge.Start(bridge.Options{
 		Provider: s.provider, Logger: o.Logger, Declared: o.Config.Bridges, Dir: o.DataDir, MaxMessageSize: o.Config.Limits.MessageSize,
 	})

@@ -23,7 +23,7 @@ type browserGuard struct {
 
 // serve passes the request to next, or refuses it.
 func (g browserGuard) serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
-	if err := g.check(r); err != nil {
+	if err := g.check(r); err != nil && !isRelayed(r.Context()) {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
 	}

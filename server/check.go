@@ -6,6 +6,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/server/config"
 	"github.com/busbar-mq/busbar/wal"
 )
 
@@ -18,11 +19,18 @@ func Check(o Options) error {
 	if _, err := loadTLS(o.Config.TLS); err != nil {
 		return err
 	}
+	if _, err := checkCluster(o); err != nil {
+		return err
+	}
+	return checkEntities(o.Config)
+}
+
+func checkEntities(c config.Config) error {
 	broker, err := core.Open(core.Options{
-		Disk: wal.NewMemoryDisk(memoryCapacity), CompileSelector: jms.CompileSelector, Defaults: entityDefaults(o.Config), Feed: jms.Feed,
+		Disk: wal.NewMemoryDisk(memoryCapacity), CompileSelector: jms.CompileSelector, Defaults: entityDefaults(c), Feed: jms.Feed,
 	})
 	if err != nil {
 		return fmt.Errorf("cannot make a broker to try the entities on: %w", err)
 	}
-	return cmp.Or(declare(broker, o.Config), broker.Close())
+	return cmp.Or(declare(broker, c), broker.Close())
 }

@@ -91,6 +91,10 @@ func (d *dispatcher) dispatch(ctx context.Context, accepted net.Conn) {
 		}
 		transport.Welcome = nil // it may be a health check, which only its request can show
 	}
+	d.serveAs(withAccepted(ctx, accepted), conn, p, sniffed, transport)
+}
+
+func (d *dispatcher) serveAs(ctx context.Context, conn net.Conn, p protocol, sniffed []byte, transport auth.Transport) {
 	ctx, done := d.authority.Connect(ctx, transport)
 	defer done()
 	switch p {
@@ -99,9 +103,9 @@ func (d *dispatcher) dispatch(ctx context.Context, accepted net.Conn) {
 	case protocolSTOMP:
 		d.serveSTOMP(ctx, conn, sniffed)
 	case protocolOpenWire:
-		d.logger.Warn("refused an OpenWire client (activemq-client); "+useQpidJMS, "remote", accepted.RemoteAddr())
+		d.logger.Warn("refused an OpenWire client (activemq-client); "+useQpidJMS, "remote", conn.RemoteAddr())
 	case protocolArtemisCore:
-		d.logger.Warn("refused an Artemis Core client (artemis-jms-client); "+useQpidJMS, "remote", accepted.RemoteAddr())
+		d.logger.Warn("refused an Artemis Core client (artemis-jms-client); "+useQpidJMS, "remote", conn.RemoteAddr())
 	default:
 		// conn stays unwrapped, so that package socket knows what it is.
 		d.serveAMQP(ctx, conn, sniffed)

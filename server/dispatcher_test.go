@@ -67,9 +67,9 @@ func startPipeRig(t *testing.T, maxConnections int64, acceptFailures int) *pipeR
 	r.certificates, err = newCertificates(Options{})
 	check(t, err)
 	web := newHTTPServer((&site{
-		failure:    func() error { return nil },
-		guard:      browserGuard{open: no, listed: func(string) bool { return false }},
-		webSockets: webSockets{{socket.Subprotocol{Name: "echo"}, echo}},
+		failure: func() error { return nil },
+		guard:   browserGuard{open: no, listed: func(string) bool { return false }},
+		broker:  webSockets{{socket.Subprotocol{Name: "echo"}, echo}},
 	}).routes(), time.Minute, logger)
 	d := &dispatcher{
 		logger: throttle(logger, 1), authority: auth.New(auth.Options{}), certificates: r.certificates, maxConnections: maxConnections, sniffTimeout: time.Minute,

@@ -55,7 +55,9 @@ func (h *httpServer) serve(ctx context.Context, conn net.Conn, sniffed []byte) {
 	c := &httpConn{Conn: conn, ctx: ctx, unread: sniffed, onClose: closed, upgraded: make(chan func(context.Context), 1)}
 	var handed net.Conn = c
 	if secured, ok := conn.(*socket.TLSConn); ok {
-		handed = httpsConn{c, secured}
+		handed = httpsConn{c, secured.Conn}
+	} else if relayed, ok := conn.(relayedConn); ok && relayed.client.Secure {
+		handed = httpsConn{c, relayed.Conn}
 	}
 	select {
 	case h.listener.conns <- handed:
@@ -136,7 +138,7 @@ func (c *httpConn) Close() error {
 // httpsConn has the method by which net/http fills in Request.TLS.
 type httpsConn struct {
 	*httpConn
-	secured *socket.TLSConn
+	secured *tls.Conn
 }
 
 func (c httpsConn) ConnectionState() tls.ConnectionState {

@@ -51,15 +51,28 @@ func (s *Server) Reload(c config.Config) (Reloaded, error) {
 		return Reloaded{}, err
 	}
 	before := s.current.Swap(newReloadable(c))
-	if err := declare(s.broker, c); err != nil {
+	v := s.service.Load()
+	if v != nil {
+		err = declare(v.broker, c)
+	} else {
+		err = checkEntities(c)
+	}
+	if err != nil {
 		s.current.Store(before)
 		return Reloaded{}, err
+	}
+	if s.cluster != nil {
+		next := &s.cluster.options.Config
+		next.Queues, next.Topics, next.Bridges = c.Queues, c.Topics, c.Bridges
 	}
 	s.certificates.settings.Store(settings)
 	reloaded := Reloaded{Closed: s.authority.Update(authOptions(c)), NeedRestart: needRestart(s.started, c)}
 	s.recordReload(reloaded)
+	if v == nil {
+		return reloaded, nil
+	}
 	// Bridges come last, so that they find their entities. Only a failed write can stop them now.
-	if err := s.bridges.Declare(c.Bridges); err != nil {
+	if err := v.bridges.Declare(c.Bridges); err != nil {
 		return reloaded, fmt.Errorf("all but the bridges was reloaded: %w", err)
 	}
 	return reloaded, nil
@@ -72,6 +85,7 @@ func needRestart(was, now config.Config) (names []string) {
 		"allow-anonymous": was.Process.AllowAnonymous == now.Process.AllowAnonymous,
 		"log.format":      was.Process.LogJSON == now.Process.LogJSON,
 		"pprof":           was.Process.Pprof == now.Process.Pprof,
+		"cluster":         was.Process.Cluster.Equal(now.Process.Cluster),
 		"namespace":       was.Namespace == now.Namespace,
 		"auto-create":     was.NoAutoCreate == now.NoAutoCreate,
 		"limits":          was.Limits == now.Limits,

@@ -14,12 +14,28 @@ type site struct {
 	// failure says why the broker cannot work.
 	failure func() error
 	// refusal says why it takes no sends. One with a full disk is healthy, since consumers can still empty it.
-	refusal    func() error
-	guard      browserGuard
+	refusal func() error
+	guard   browserGuard
+	// broker serves what a brokerSite does, on whichever node that is.
+	broker   http.Handler
+	profiles http.Handler
+}
+
+// brokerSite is the part of the site that needs the broker.
+type brokerSite struct {
 	webSockets webSockets
-	admin      http.Handler
-	api        http.Handler
-	profiles   http.Handler
+	admin, api http.Handler
+}
+
+func (s *brokerSite) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case wantsWebSocket(r):
+		s.webSockets.ServeHTTP(w, r)
+	case atom.Wants(r):
+		s.admin.ServeHTTP(w, r)
+	default:
+		s.api.ServeHTTP(w, r)
+	}
 }
 
 // routes tells requests apart by more than their paths, since any path may name a queue.
@@ -31,12 +47,8 @@ func (s *site) routes() http.Handler {
 	public.HandleFunc("GET /ready", probe(s.refusal, "ready", "not ready"))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case wantsWebSocket(r):
-			s.guard.serve(s.webSockets, w, r)
-		case atom.Wants(r):
-			s.guard.serve(s.admin, w, r)
-		case admin.Wants(r):
-			s.guard.serve(s.api, w, r)
+		case wantsWebSocket(r) || atom.Wants(r) || admin.Wants(r):
+			s.guard.serve(s.broker, w, r)
 		case wantsProfiles(r):
 			s.guard.serve(s.profiles, w, r)
 		default:

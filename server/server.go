@@ -5,6 +5,9 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -16,15 +19,8 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
-	"github.com/busbar-mq/busbar/protocols/admin"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
-	"github.com/busbar-mq/busbar/protocols/amqp"
 	"github.com/busbar-mq/busbar/protocols/auth"
-	"github.com/busbar-mq/busbar/protocols/bridge"
-	"github.com/busbar-mq/busbar/protocols/servicebus/atom"
-	"github.com/busbar-mq/busbar/protocols/socket"
-	"github.com/busbar-mq/busbar/protocols/stomp"
-	"github.com/busbar-mq/busbar/protocols/watch"
 	"github.com/busbar-mq/busbar/server/config"
 	"github.com/busbar-mq/busbar/wal"
 	"github.com/busbar-mq/busbar/wal/journal"
@@ -53,6 +49,8 @@ type Options struct {
 	Config config.Config
 	// AllowAnonymous permits addresses other than loopback although Config has no users or keys.
 	AllowAnonymous bool
+	// Cluster, unless it is the zero value, makes the broker one node of a cluster.
+	Cluster config.Cluster
 	// Logger receives the broker's log; nil discards it.
 	Logger *slog.Logger
 	// Profiles, unless nil, serves /debug/pprof/ to those who may manage the whole broker.
@@ -63,15 +61,17 @@ type Options struct {
 type Server struct {
 	disk         wal.Disk
 	listeners    []net.Listener
-	broker       *core.Broker
-	provider     *jms.Provider
-	bridges      *bridge.Manager
 	authority    *auth.Authority
 	certificates *certificates
 	journal      *journal.Journal
 	audit        *audit.Trail
-	api          *admin.API
-	watchers     watch.Watchers
+
+	// A server has either a broker or a cluster. Only in a cluster is it ever without a service.
+	broker  *core.Broker
+	cluster *cluster
+	service atomic.Pointer[service]
+	failed  context.Context
+	fail    context.CancelCauseFunc
 
 	// reloading orders reloads, and keeps them apart from Close.
 	reloading sync.Mutex
@@ -93,6 +93,7 @@ func Start(o Options) (*Server, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{stopServing: stop, started: o.Config}
+	s.failed, s.fail = context.WithCancelCause(context.Background())
 	s.started.Queues, s.started.Topics = nil, nil // they are large, and no reload compares them
 	s.current.Store(newReloadable(o.Config))
 
@@ -103,12 +104,6 @@ func Start(o Options) (*Server, error) {
 		s.Close()
 		return nil, err
 	}
-	s.provider = jms.NewProvider(s.broker, jms.Options{NoAutoCreate: o.Config.NoAutoCreate})
-	if err := s.startBridges(o); err != nil {
-		s.Close()
-		return nil, err
-	}
-	s.startAdmin(o)
 	s.serve(ctx, o)
 	return s, nil
 }
@@ -117,6 +112,10 @@ func Start(o Options) (*Server, error) {
 func (s *Server) open(o Options) error {
 	s.authority = s.newAuthority(o.Config)
 	addresses, err := resolveAddresses(slices.Concat(o.Listen, o.ListenIfPossible), o.AllowAnonymous || !o.Config.Open())
+	if err != nil {
+		return err
+	}
+	secret, err := checkCluster(o)
 	if err != nil {
 		return err
 	}
@@ -141,18 +140,35 @@ func (s *Server) open(o Options) error {
 			o.Logger.Info("going without an optional listener", "error", err)
 		}
 	}
-	s.broker, err = core.Open(core.Options{
+	options := core.Options{
 		Disk:            s.disk,
 		Logger:          o.Logger,
 		CompileSelector: jms.CompileSelector,
 		Defaults:        func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
 		Feed:            jms.Feed,
 		Limits:          coreLimits(o.Config.Limits),
-	})
-	if err != nil {
+	}
+	if o.Cluster.Enabled() {
+		s.openJournal(o)
+		return s.joinCluster(o, secret, options)
+	}
+	return s.openAlone(o, options)
+}
+
+func (s *Server) openAlone(o Options, options core.Options) (err error) {
+	if err := s.refuseMembersFolder(); err != nil {
 		return err
 	}
-	return declare(s.broker, o.Config)
+	if s.broker, err = core.Open(options); err != nil {
+		return err
+	}
+	if err := declare(s.broker, o.Config); err != nil {
+		return err
+	}
+	s.openJournal(o)
+	v, err := s.newService(s.broker, o)
+	s.service.Store(v)
+	return err
 }
 
 func openDisk(dir string) (wal.Disk, error) {
@@ -163,42 +179,16 @@ func openDisk(dir string) (wal.Disk, error) {
 }
 
 func (s *Server) serve(ctx context.Context, o Options) {
-	limits, clientLog := o.Config.Limits, throttle(o.Logger, clientWarnings)
-	amqpServer := amqp.NewServer(amqp.Options{
-		Audit:     s.audit,
-		Watchers:  s.watchers,
-		Provider:  s.provider,
-		Logger:    clientLog,
-		Authority: s.authority,
-		Version:   Version(),
-		Limits:    amqpLimits(limits),
-	})
-	stompServer := stomp.NewServer(stomp.Options{
-		Watchers:  s.watchers,
-		Provider:  s.provider,
-		Logger:    clientLog,
-		Authority: s.authority,
-		Version:   Version(),
-		Limits:    stompLimits(limits),
-	})
+	limits := o.Config.Limits
 	site := &site{
-		api:     s.api,
-		refusal: func() error { return s.broker.Status().Refusal },
+		broker:  http.HandlerFunc(s.routeHTTP),
+		refusal: s.refusal,
 		failure: s.Err,
 		guard: browserGuard{
 			open: s.authority.Open, loopbackOnly: allLoopback(s.listeners), certified: s.certificates.covers,
 			listed: func(origin string) bool { return slices.Contains(s.current.Load().origins, origin) },
 		},
 		profiles: s.profiles(o.Profiles),
-		admin:    atom.NewHandler(atom.Options{Broker: s.broker, Authority: s.authority, Audit: s.audit, Logger: o.Logger, Namespace: o.Config.Namespace}),
-		webSockets: webSockets{
-			{socket.Subprotocol{Name: "amqp"}, amqpServer.Serve},
-			{socket.Subprotocol{Name: "AMQPWSB10"}, amqpServer.Serve},
-			{socket.Subprotocol{Name: "v12.stomp", Text: true}, stompServer.Serve},
-			{socket.Subprotocol{Name: "v11.stomp", Text: true}, stompServer.Serve},
-			{socket.Subprotocol{Name: "v10.stomp", Text: true}, stompServer.Serve},
-			{socket.Subprotocol{Name: "stomp", Text: true}, stompServer.Serve},
-		},
 	}
 	web := newHTTPServer(s.admitRequests(site.routes()), limits.LoginTimeout, o.Logger)
 	s.serving.Go(func() { web.run(ctx) })
@@ -210,12 +200,16 @@ func (s *Server) serve(ctx context.Context, o Options) {
 		maxConnections: int64(limits.Connections),
 		sniffTimeout:   limits.LoginTimeout,
 		tls:            s.certificates.config(),
-		serveAMQP:      amqpServer.Serve,
-		serveSTOMP:     stompServer.Serve,
+		serveAMQP:      s.route(protocolAMQP),
+		serveSTOMP:     s.route(protocolSTOMP),
 		serveHTTP:      web.serve,
 	}
 	for _, listener := range s.listeners {
 		s.serving.Go(func() { d.run(ctx, listener) })
+	}
+	if c := s.cluster; c != nil {
+		c.mesh.Serve(c.node, func(conn *tls.Conn, about json.RawMessage) { d.serveRelayed(ctx, conn, about) })
+		close(c.ready)
 	}
 }
 
@@ -233,34 +227,62 @@ func (s *Server) URL() string {
 	return "amqp://" + s.listeners[0].Addr().String()
 }
 
-// Failed is closed when storage has failed. The broker then confirms nothing more and
-// should be closed.
+// refusal says why the broker takes no sends through this server, or is nil.
+func (s *Server) refusal() error {
+	if v := s.service.Load(); v != nil {
+		return v.broker.Status().Refusal
+	}
+	if status := s.cluster.node.Status(); status.Leader == "" || status.Leader == status.Name {
+		return errNoLeader
+	}
+	return nil
+}
+
+// Failed is closed when storage has failed, or a node cannot go on in its cluster. The broker
+// then confirms nothing more and should be closed.
 func (s *Server) Failed() <-chan struct{} {
-	return s.broker.Failed()
+	if s.cluster == nil {
+		return s.broker.Failed()
+	}
+	return s.failed.Done()
 }
 
-// Err says why storage failed, or is nil.
+// Err says why the broker failed, or is nil.
 func (s *Server) Err() error {
-	return s.broker.Err()
+	if s.broker != nil {
+		return s.broker.Err()
+	}
+	if err := context.Cause(s.failed); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
 }
 
-// Close ends every connection, then closes storage. If storage had failed, it returns the
+// Close ends every connection, then closes storage. If the broker had failed, it returns the
 // cause. It may be called more than once.
 func (s *Server) Close() error {
 	s.closeOnce.Do(func() {
-		s.reloading.Lock()
-		defer s.reloading.Unlock()
-		if s.bridges != nil {
-			s.bridges.Close()
-		}
-		s.stopServing()
 		for _, listener := range s.listeners {
 			listener.Close()
 		}
+		if s.cluster != nil { // first, as a leader needs the others to see its clients out
+			s.closeErr = s.cluster.node.Close()
+		}
+		s.reloading.Lock()
+		defer s.reloading.Unlock()
+		s.stopServing()
+		if v := s.service.Load(); v != nil {
+			v.close()
+		}
+		if s.cluster != nil {
+			s.cluster.mesh.Close()
+		}
 		s.serving.Wait()
-		s.stopAdmin()
-		if s.broker != nil {
-			s.closeErr = cmp.Or(s.Err(), s.broker.Close())
+		if s.journal != nil {
+			s.journal.Close()
+		}
+		if s.closeErr = cmp.Or(s.Err(), s.closeErr); s.broker != nil {
+			s.closeErr = cmp.Or(s.closeErr, s.broker.Close())
 		}
 		if s.disk != nil {
 			s.closeErr = cmp.Or(s.closeErr, s.disk.Close())

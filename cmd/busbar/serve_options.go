@@ -23,6 +23,7 @@ const allowAnonymousUsage = "serve addresses other than loopback with no users o
 
 type serveFlags struct {
 	folderFlags
+	cluster                                 clusterFlags
 	listen                                  []string
 	config, cpuProfile, logLevel, logFormat string
 	memory, allowAnonymous, emulator, pprof bool
@@ -35,6 +36,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.config, "config", "", "read settings, users, keys and entities from `FILE`: YAML, or the Service Bus emulator's Config.json")
 	flags.BoolVar(&f.allowAnonymous, "allow-anonymous", false, allowAnonymousUsage)
 	flags.BoolVar(&f.emulator, "emulator", false, "stand in for Microsoft's Service Bus emulator: in memory, on every interface, admitting anyone")
+	f.cluster.register(flags)
 	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
 	flags.BoolVar(&f.pprof, "pprof", false, "serve Go's profiles at /debug/pprof/ to those who may manage the broker")
@@ -68,6 +70,7 @@ func (f *serveFlags) options(flags *pflag.FlagSet) (o server.Options, err error)
 	}
 
 	o.Listen, o.AllowAnonymous, o.DataDir = p.Listen, p.AllowAnonymous, cmp.Or(p.Data, f.data)
+	o.Cluster = p.Cluster
 	o.TLSDir = cmp.Or(f.tls, server.DefaultTLSDir(o.DataDir))
 	switch {
 	case o.Listen != nil:
@@ -103,7 +106,7 @@ func (f *serveFlags) overrule(p *config.Process, flags *pflag.FlagSet) error {
 	if flags.Changed("pprof") {
 		p.Pprof = f.pprof
 	}
-	return cmp.Or(chooseByFlag(&p.LogLevel, flags.Lookup("log-level"), config.LogLevels), chooseByFlag(&p.LogJSON, flags.Lookup("log-format"), config.LogFormats))
+	return cmp.Or(f.cluster.overrule(&p.Cluster, flags), chooseByFlag(&p.LogLevel, flags.Lookup("log-level"), config.LogLevels), chooseByFlag(&p.LogJSON, flags.Lookup("log-format"), config.LogFormats))
 }
 
 func chooseByFlag[T any](setting *T, flag *pflag.Flag, choices map[string]T) error {

@@ -79,7 +79,7 @@ func TestEachRouteNeedsItsRight(t *testing.T) {
 		{"nobody", ""}, {"wrong", basic("manage", "guess")}, {"other", token("api")},
 		{"send", basic("send", secret)}, {"listen", basic("listen", secret)}, {"manage", token("")},
 	}
-	for _, route := range append(routes(), route{method: "GET", path: metricsPath}) {
+	for _, route := range append(routes(), route{method: "GET", path: MetricsPath}) {
 		name := route.method + " " + route.path
 		t.Run(name, func(t *testing.T) {
 			r, body := newGuardedRig(t), "{}"

@@ -19,6 +19,7 @@ import (
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/bridge"
 	"github.com/busbar-mq/busbar/protocols/watch"
+	"github.com/busbar-mq/busbar/wal/replicated"
 )
 
 //go:embed openapi.yaml
@@ -42,6 +43,8 @@ type Options struct {
 	Provider *jms.Provider
 	Bridges  *bridge.Manager
 	Spelling Spelling
+	// Node is set in a cluster. Without a Broker, the API stands by for the one of the leader.
+	Node *replicated.Node
 	// Authority checks each request. If it is nil, anyone may do anything.
 	Authority *auth.Authority
 	Audit     *audit.Trail
@@ -123,6 +126,9 @@ func routes() []route {
 		{"GET", "/api/connections", forManagers((*call).listConnections), paging},
 		{"GET", "/api/audit", forManagers((*call).listAudit), []string{"before", "search", "limit"}},
 		{"GET", "/api/backup", forManagers((*call).backup), nil},
+		{"GET", ClusterPath, inCluster((*call).showCluster), nil},
+		{"POST", ClusterPath + "/handover", inCluster((*call).handOver), nil},
+		{"DELETE", ClusterPath + "/nodes/{node}", inCluster((*call).removeNode), nil},
 		// A bridge can reach any entity.
 		{"GET", BridgesPath, forManagers((*call).listBridges), nil},
 		{"POST", BridgesPath, forManagers((*call).createBridge), nil},
@@ -148,7 +154,7 @@ func New(o Options) *API {
 	}
 	a := &API{options: o, mux: http.NewServeMux(), started: time.Now()}
 	byPath := map[string]map[string]route{}
-	for _, r := range append(routes(), route{"GET", metricsPath, (*call).metrics, nil}) {
+	for _, r := range append(routes(), route{"GET", MetricsPath, (*call).metrics, nil}) {
 		if byPath[r.path] == nil {
 			byPath[r.path] = map[string]route{}
 		}
@@ -165,7 +171,7 @@ func New(o Options) *API {
 
 // Wants reports whether a request is for the API.
 func Wants(r *http.Request) bool {
-	return strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == metricsPath
+	return strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == MetricsPath
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -191,6 +197,8 @@ func (a *API) handle(pattern string, serve func(*call) error) {
 		switch {
 		case a.closed:
 			err = &refusal{http.StatusServiceUnavailable, "internal", "the broker is stopping"}
+		case a.options.Broker == nil && needsBroker(pattern):
+			err = errNoLeader
 		case pattern != descriptionPath:
 			err = c.authenticate()
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/protocols/bridge"
 )
 
@@ -17,6 +18,9 @@ func (c *call) listBridges() error {
 func (c *call) showBridge() error { return c.answer(c.Bridges.Get(c.request.PathValue("bridge"))) }
 
 func (c *call) createBridge() error {
+	if c.Node != nil {
+		return core.Errorf(core.NotAllowed, "a bridge made here would end at the next failover: in a cluster, put it in every node's configuration file")
+	}
 	var spec bridge.Spec
 	if err := c.decode(&spec, maxRequestBytes); err != nil {
 		return err

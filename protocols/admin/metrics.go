@@ -11,9 +11,9 @@ import (
 	"github.com/busbar-mq/busbar/protocols/bridge"
 )
 
-// Metrics are read at each scrape and written straight out, in Prometheus's text format. Its client
+// MetricsPath is where metrics are. They are read at each scrape and written straight out, in Prometheus's text format. Its client
 // library would first build and sort an object for each sample, of which a large broker has over 100,000.
-const metricsPath = "/metrics"
+const MetricsPath = "/metrics"
 
 // entityMetrics name their values as measures does.
 var entityMetrics = []struct {
@@ -43,14 +43,23 @@ func (c *call) metrics() error {
 	out.family("build_info", "The broker's version, as a label.")
 	out.sample(labels("version", c.Version), 1)
 	out.single("start_time_seconds", "When the broker started, since the epoch.", c.api.started.Unix())
-	out.single("accepting_sends", "1 unless the disk is full or has failed.", oneIf(c.Broker.Status().Refusal == nil))
-	if c.checkManager() == nil {
-		c.writeBrokerMetrics(&out)
-		c.writeBridgeMetrics(&out)
+	defer out.Flush() // fails only if the client has gone
+	isManager := c.checkManager() == nil
+	if isManager {
 		writeRuntimeMetrics(&out)
 	}
+	if isManager && c.Node != nil {
+		writeClusterMetrics(&out, c.Node.Status())
+	}
+	if c.Broker == nil {
+		return nil
+	}
+	out.single("accepting_sends", "1 unless the disk is full or has failed.", oneIf(c.Broker.Status().Refusal == nil))
+	if isManager {
+		c.writeBrokerMetrics(&out)
+		c.writeBridgeMetrics(&out)
+	}
 	c.writeEntityMetrics(&out)
-	_ = out.Flush() // fails only if the client has gone
 	return nil
 }
 

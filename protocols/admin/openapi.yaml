@@ -238,6 +238,22 @@ paths:
           content: {application/x-tar: {}}
         default: *error
 
+  /api/cluster:
+    get:
+      summary: Show the cluster, as its leader sees it or else as this node does
+      responses: {"200": {description: The cluster, content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}, default: *error}
+  /api/cluster/handover:
+    post:
+      summary: Make another node the leader
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {to: {type: string, description: "By default, the node that is furthest on"}}}}}
+      responses:
+        "202": {description: The change has begun, content: {application/json: {schema: {type: object, properties: {leader: {type: string}}}}}}
+        default: *error
+  /api/cluster/nodes/{node}:
+    parameters: [{name: node, in: path, required: true, schema: {type: string}}]
+    delete: {summary: Take a node out of the cluster for good, responses: *done}
   /api/bridges:
     get:
       summary: List bridges (Manage on the namespace, as for all bridge calls)
@@ -283,12 +299,33 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
   schemas:
+    Cluster:
+      type: object
+      properties:
+        node: {type: string, description: The node whose view this is}
+        role: {enum: [joining, learner, follower, candidate, leader, stopped]}
+        term: {type: integer}
+        leader: {type: string, description: Absent while no node is known to serve}
+        waiting: {type: string, description: Why there is no cluster yet}
+        committed: {type: integer, description: The last entry of the log that a majority has}
+        members:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              id: {type: integer, description: Changes when the node joins afresh}
+              address: {type: string, description: Where its peers reach it}
+              clients: {type: string, description: Where it says that clients do}
+              role: {enum: [learner, follower, leader]}
+              state: {enum: [up, unreachable, receiving-snapshot, unknown]}
+              lag: {type: integer, description: Committed entries that it lacks. Only the leader knows}
     Error:
       type: object
       required: [error, code]
       properties:
         error: &string {type: string}
-        code: {enum: [invalid, unauthenticated, forbidden, not-found, exists, conflict, too-large, over-limit, internal]}
+        code: {enum: [invalid, unauthenticated, no-leader, forbidden, not-found, exists, conflict, too-large, over-limit, internal]}
         line: &integer {type: integer}
         column: *integer
     Status:

@@ -228,6 +228,11 @@ func (c *conn) writeOpen(refusing bool) {
 		OfferedCapabilities: offeredCapabilities,
 		Properties:          frame.Fields{"product": encoding.String("Busbar"), "version": encoding.String(c.options.Version)},
 	}
+	if c.isQpidJMS && !refusing && c.options.Failover != nil {
+		if addresses := c.options.Failover(); len(addresses) > 0 {
+			open.Properties["failover-server-list"] = failoverList(addresses)
+		}
+	}
 	if refusing {
 		open.Properties["amqp:connection-establishment-failed"] = encoding.Bool(true)
 	}

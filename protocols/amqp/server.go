@@ -31,6 +31,8 @@ type Options struct {
 	Audit *audit.Trail
 	// Watchers see what clients do, and may step in.
 	Watchers watch.Watchers
+	// Failover, unless nil, returns the HOST:PORT of each node that a client could connect to instead.
+	Failover func() []string
 	// Version is the broker's, to tell clients.
 	Version string
 	Limits  Limits

@@ -103,7 +103,7 @@ func Load(path string) (Config, error) {
 
 // Parse reads text as the content of file: the emulator's format if that ends in .json, or else YAML.
 func Parse(file string, text []byte) (Config, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	text, err := Text(text)
 	if err != nil {
 		return Config{}, fmt.Errorf("%s:1: %w", file, err)
 	}
@@ -116,4 +116,10 @@ func Parse(file string, text []byte) (Config, error) {
 		return Config{}, err
 	}
 	return read(root)
+}
+
+// Text returns a file's content as UTF-8, without the byte-order mark that an editor may have given it.
+func Text(content []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return text, err
 }

@@ -18,7 +18,8 @@ type Process struct {
 	// LogJSON writes the log as JSON lines, and not as text.
 	LogJSON bool
 	// Pprof serves Go's profiles.
-	Pprof bool
+	Pprof   bool
+	Cluster Cluster
 }
 
 // LogLevels names the values of Process.LogLevel.

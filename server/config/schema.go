@@ -27,6 +27,7 @@ func readConfig(root node) (Config, error) {
 		"allow-anonymous": into(&c.Process.AllowAnonymous, boolean),
 		"log":             c.Process.readLog,
 		"pprof":           into(&c.Process.Pprof, boolean),
+		"cluster":         into(&c.Process.Cluster, readCluster),
 		"users":           keep(&users),
 		"keys":            c.readNamespaceKeys,
 		"origins":         into(&c.Origins, func(n node) ([]string, error) { return list(n, origin) }),

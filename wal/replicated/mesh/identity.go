@@ -21,7 +21,7 @@ var errWrongSecret = errors.New("the other node has a different cluster secret")
 // from the secret, and accepts only a peer that proves it has that key.
 func tlsConfig(secret []byte) (*tls.Config, error) {
 	if len(secret) < MinSecretSize {
-		return nil, fmt.Errorf("the cluster secret has %d bytes, and needs at least %d; make one with: openssl rand -hex 32", len(secret), MinSecretSize)
+		return nil, fmt.Errorf("the cluster secret has %d bytes, and needs at least %d", len(secret), MinSecretSize)
 	}
 	seed, err := hkdf.Key(sha256.New, secret, nil, "busbar cluster key", ed25519.SeedSize)
 	if err != nil {

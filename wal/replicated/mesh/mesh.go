@@ -82,7 +82,7 @@ func New(o Options) (*Mesh, error) {
 
 // Serve accepts other nodes in the background. relayed runs a connection that another node opened with Relay,
 // and gets what that said about it. The connection is closed when it returns, or when the mesh is.
-func (m *Mesh) Serve(node Node, relayed func(conn net.Conn, about json.RawMessage)) {
+func (m *Mesh) Serve(node Node, relayed func(conn *tls.Conn, about json.RawMessage)) {
 	greetings := make(chan struct{}, maxGreetings)
 	m.running.Go(func() {
 		for m.ctx.Err() == nil {
@@ -157,16 +157,12 @@ func (m *Mesh) open(ctx context.Context, address string, o opening) (*tls.Conn, 
 }
 
 // Relay opens a connection that the other node passes to the function given to its Serve, along with about as JSON.
-func (m *Mesh) Relay(ctx context.Context, address string, about any) (net.Conn, error) {
+func (m *Mesh) Relay(ctx context.Context, address string, about any) (*tls.Conn, error) {
 	encoded, err := json.Marshal(about)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := m.open(ctx, address, opening{Relay: encoded})
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
+	return m.open(ctx, address, opening{Relay: encoded})
 }
 
 func writeJSON(w io.Writer, value any) error {
