@@ -96,7 +96,7 @@ func Restore(disk Disk, backup io.Reader) error {
 		return err
 	}
 	for name := range existing {
-		if _, ours := parseSegment(strings.TrimSuffix(name, keptSuffix)); ours || name == checkpointName {
+		if _, ours := parseSegment(strings.TrimSuffix(name, keptSuffix)); ours || hasFixedName(name) {
 			return fmt.Errorf("%s already holds a broker's data: restore into an empty folder", disk.Path(""))
 		}
 	}

@@ -12,6 +12,7 @@
 //   - A batch starts on a fresh block, so a torn write never harms an earlier one.
 //   - A batch is written only after the one before it is synced, and says so. An
 //     unreadable batch that a later one vouches for is damage, not a torn tail.
+//     So is one that the seal file vouches for, which outlasts the end of a log file.
 //   - A log segment is closed only once its successor's name is synced, so a
 //     missing file is always noticed.
 package wal

@@ -23,14 +23,51 @@ func OpenFolder(path string) (Disk, error) {
 	if err := makeFolder(filepath.Clean(path)); err != nil {
 		return nil, fmt.Errorf("cannot create the data folder %s: %w", path, err)
 	}
+	if err := (&folder{path: path}).refuseOtherFormat(); err != nil { // before even the lock file is made
+		return nil, err
+	}
 	lock := flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_CREATE|os.O_RDWR))
 	switch locked, err := lock.TryLock(); {
 	case err != nil:
 		return nil, fmt.Errorf("cannot write to the data folder %s: %w", path, err)
 	case !locked:
-		return nil, fmt.Errorf("the data folder %s is in use by another broker", path)
+		return nil, errInUse(path)
 	}
 	return &folder{path: path, lock: lock}, nil
+}
+
+// ReadFolder opens a folder that no broker is using, and keeps brokers out meanwhile.
+// The folder may be read-only: what is written to the Disk stays in memory.
+func ReadFolder(path string) (Disk, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, fmt.Errorf("cannot read the data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_RDONLY))
+	switch locked, err := lock.TryRLock(); {
+	case errors.Is(err, fs.ErrNotExist): // a running broker would have made it
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the data folder: %w", err)
+	case !locked:
+		return nil, errInUse(path)
+	}
+	return Overlay(&folder{path: path, lock: lock}), nil
+}
+
+func errInUse(path string) error {
+	return fmt.Errorf("the data folder %s is in use by another broker", path)
+}
+
+// refuseOtherFormat leaves all else that may be wrong to Open.
+func (f *folder) refuseOtherFormat() error {
+	head, _ := readRange(f, checkpointName, int64(len(checkpointMagic)), 4)
+	info, err := os.Stat(f.Path(checkpointName))
+	if err == nil && len(head) == 4 && le.Uint32(head) != FormatVersion {
+		_, _, err = readCheckpoint(f, checkpointName, info.Size())
+	}
+	if refusal, ok := errors.AsType[*FormatError](err); ok {
+		return refusal
+	}
+	return nil
 }
 
 // makeFolder is os.MkdirAll with each new name synced, or a power cut could

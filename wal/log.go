@@ -33,6 +33,7 @@ type Log struct {
 	logger      *slog.Logger
 	segmentSize int
 	salt        uint32
+	sealed      Position // what the seal file says; owned by the writer of checkpoints
 
 	// Owned by the appender.
 	tail      Position

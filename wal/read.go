@@ -1,9 +1,18 @@
 package wal
 
-import "slices"
+import (
+	"errors"
+	"io/fs"
+	"slices"
+)
 
 // maxReadGap is how many unwanted bytes between two records are worth reading to save a call.
 const maxReadGap = BlockSize
+
+// maxBlindRead is the most memory that is set aside for a read before the file is known to be that long.
+const maxBlindRead = 8 << 20
+
+const reasonShort = "the file ends too early"
 
 // Reader reads records by location, reusing its memory. It serves one goroutine at a time.
 type Reader struct {
@@ -49,7 +58,9 @@ func (r *Reader) readSegment(locations []Location) error {
 	info, _ := l.lookUp(segment)
 	name := info.name(segment)
 	file, err := l.disk.Open(name)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return l.damage(name, 0, reasonMissing)
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()
@@ -59,8 +70,10 @@ func (r *Reader) readSegment(locations []Location) error {
 		r.offsets = append(r.offsets, int64(at.Offset))
 	}
 	if info.Kept {
-		if err := translateKept(file, info.Size, r.offsets); err != nil {
+		if err := translateKept(file, info.Size, r.offsets); errors.Is(err, errKeptTable) {
 			return l.damage(name, 0, err.Error())
+		} else if err != nil {
+			return err
 		}
 	}
 	for first := 0; first < len(locations); {
@@ -69,13 +82,18 @@ func (r *Reader) readSegment(locations []Location) error {
 		for ; next < len(locations) && r.offsets[next] >= end && r.offsets[next]-end <= maxReadGap; next++ {
 			end = r.offsets[next] + int64(locations[next].Span())
 		}
+		if end-start > maxBlindRead {
+			if n, _ := file.ReadAt(make([]byte, 1), end-1); n == 0 {
+				return l.damage(name, min(info.Size, end), reasonShort)
+			}
+		}
 		run := r.take(int(end - start))
 		n, err := readUpTo(file, run, start)
 		if err != nil {
 			return err
 		}
 		if n < len(run) {
-			return l.damage(name, start+int64(n), "the file ends too early")
+			return l.damage(name, start+int64(n), reasonShort)
 		}
 		for ; first < next; first++ {
 			at := locations[first]

@@ -39,7 +39,7 @@ func (l *Log) Segments() map[Segment]SegmentInfo {
 // Require returns a DamageError if the segment has no file.
 func (l *Log) Require(segment Segment) error {
 	if _, ok := l.lookUp(segment); !ok {
-		return l.damage(segment.String(), 0, "the file is missing")
+		return l.damage(segment.String(), 0, reasonMissing)
 	}
 	return nil
 }
@@ -141,28 +141,51 @@ func (l *Log) Squeeze(segment Segment, live []Location) error {
 
 var errKeptTable = errors.New("its table of records is wrong")
 
+// keptTable is the entries at the start of a squeezed file.
+type keptTable []byte
+
+func (t keptTable) len() int              { return len(t) / keptEntrySize }
+func (t keptTable) first(entry int) int64 { return int64(le.Uint32(t[entry*keptEntrySize:])) }
+func (t keptTable) here(entry int) int64  { return int64(le.Uint32(t[entry*keptEntrySize+4:])) }
+
+// readKeptTable reads as far as the count says, or as where the first record starts: either may be damaged.
+func readKeptTable(file File, size int64) (keptTable, error) {
+	var head [4 + keptEntrySize]byte
+	if _, err := readUpTo(file, head[:], 0); err != nil {
+		return nil, err
+	}
+	var length int64
+	for _, claimed := range [...]int64{int64(le.Uint32(head[:])) * keptEntrySize, keptTable(head[4:]).here(0) - 4} {
+		if claimed < size {
+			length = max(length, claimed)
+		}
+	}
+	table := make(keptTable, length)
+	n, err := readUpTo(file, table, 4)
+	return table[:n], err
+}
+
 // translateKept turns offsets as first written into offsets in a squeezed file.
 func translateKept(file File, size int64, offsets []int64) error {
-	var head [4]byte
-	if _, err := file.ReadAt(head[:], 0); err != nil {
+	table, err := readKeptTable(file, size)
+	if err != nil {
 		return err
 	}
-	count := int(le.Uint32(head[:]))
-	if int64(count)*keptEntrySize > size {
-		return errKeptTable
-	}
-	table := make([]byte, count*keptEntrySize)
-	if _, err := file.ReadAt(table, int64(len(head))); err != nil {
-		return err
-	}
+	var unsorted map[int64]int
 	for i, wanted := range offsets {
-		entry, found := sort.Find(count, func(entry int) int {
-			return cmp.Compare(wanted, int64(le.Uint32(table[entry*keptEntrySize:])))
-		})
-		if !found {
-			return errKeptTable
+		entry, found := sort.Find(table.len(), func(entry int) int { return cmp.Compare(wanted, table.first(entry)) })
+		if !found && unsorted == nil { // one damaged entry must not hide the others
+			unsorted = make(map[int64]int, table.len())
+			for entry := table.len() - 1; entry >= 0; entry-- {
+				unsorted[table.first(entry)] = entry
+			}
 		}
-		offsets[i] = int64(le.Uint32(table[entry*keptEntrySize+4:]))
+		if !found {
+			if entry, found = unsorted[wanted]; !found {
+				return errKeptTable
+			}
+		}
+		offsets[i] = table.here(entry)
 	}
 	return nil
 }

@@ -43,8 +43,8 @@ func TestFreeAndDropSparesReturnTheSpace(t *testing.T) {
 			t.Fatalf("reading a freed record gave %v", err)
 		}
 		must(t, open(t, disk).DropSpares())
-		if files := filesOf(t, disk); len(files) != 2 {
-			t.Fatalf("%d files are left, want the checkpoint and one segment", len(files))
+		if files := filesOf(t, disk); len(files) != 3 {
+			t.Fatalf("%d files are left, want the checkpoint, its copy and one segment", len(files))
 		}
 	})
 }

@@ -16,12 +16,7 @@ import (
 // Open reads a data folder's checkpoint, or sets up an empty folder. The log can
 // be read from at once, and appended to after Replay.
 func Open(disk Disk, options Options) (*Log, Checkpoint, error) {
-	l := &Log{
-		disk:        disk,
-		logger:      cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		segmentSize: cmp.Or(options.SegmentSize, DefaultSegmentSize),
-		segments:    map[Segment]SegmentInfo{},
-	}
+	l := newLog(disk, options)
 	// A killed process can leave names that a power cut would still take back.
 	if err := disk.SyncFolder(); err != nil {
 		return nil, Checkpoint{}, err
@@ -31,31 +26,59 @@ func Open(disk Disk, options Options) (*Log, Checkpoint, error) {
 		return nil, Checkpoint{}, err
 	}
 	var checkpoint Checkpoint
-	if size, ok := files[checkpointName]; ok {
-		if checkpoint, err = l.readCheckpoint(size); err == nil {
+	switch size, ok := files[checkpointName]; {
+	case ok:
+		if checkpoint, l.salt, err = readCheckpoint(disk, checkpointName, size); err == nil {
 			err = l.adopt(files)
 		}
-	} else {
-		checkpoint, err = l.format(files)
+	case holdsData(files):
+		err = l.damage(checkpointName, 0, "it is missing, but the folder holds a log")
+	default:
+		checkpoint, err = l.format()
 	}
 	if err != nil {
 		return nil, Checkpoint{}, err
+	}
+	if err := l.readSeal(files); err != nil {
+		l.logger.Warn("going without the seal file until it is written again; no message depends on it", "error", err)
 	}
 	l.tail = checkpoint.Position
 	return l, checkpoint, nil
 }
 
-// format starts a log in a folder that has none.
-func (l *Log) format(files map[string]int64) (Checkpoint, error) {
+func newLog(disk Disk, options Options) *Log {
+	return &Log{
+		disk:        disk,
+		logger:      cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		segmentSize: cmp.Or(options.SegmentSize, DefaultSegmentSize),
+		segments:    map[Segment]SegmentInfo{},
+	}
+}
+
+// holdsData reports whether a folder has more than a crash during its first start can leave.
+func holdsData(files map[string]int64) bool {
 	for name, size := range files {
-		if _, ours := parseSegment(strings.TrimSuffix(name, keptSuffix)); ours && size > 0 {
-			return Checkpoint{}, l.damage(checkpointName, 0, "it is missing, but the folder holds a log")
+		if _, segment := parseSegment(strings.TrimSuffix(name, keptSuffix)); segment && size > 0 || hasFixedName(name) {
+			return true
 		}
 	}
+	return false
+}
+
+// hasFixedName reports whether a file is one of the log's that are no segments.
+func hasFixedName(name string) bool {
+	return name == checkpointName || name == checkpointCopyName || name == sealName
+}
+
+func newSalt() uint32 {
 	var salt [4]byte
 	_, _ = rand.Read(salt[:]) // never fails
-	l.salt = le.Uint32(salt[:])
+	return le.Uint32(salt[:])
+}
 
+// format starts a log in a folder that has none.
+func (l *Log) format() (Checkpoint, error) {
+	l.salt = newSalt()
 	first := NewSegment(KindLog, 1)
 	if _, err := l.createSegment(first); err != nil {
 		return Checkpoint{}, err
@@ -106,7 +129,6 @@ func (l *Log) Replay(apply func(*Batch) error) error {
 	return err
 }
 
-// replaySegment moves the tail over the whole batches of its segment.
 func (l *Log) replaySegment(batch *Batch, apply func(*Batch) error) error {
 	segment := l.tail.Segment
 	if err := l.Require(segment); err != nil {
@@ -116,21 +138,29 @@ func (l *Log) replaySegment(batch *Batch, apply func(*Batch) error) error {
 	if err := l.syncSegment(segment); err != nil {
 		return err
 	}
+	return l.readSegment(batch, func(batch *Batch) (bool, error) {
+		if err := apply(batch); err != nil {
+			return false, fmt.Errorf("replaying %s at offset %d: %w", l.disk.Path(segment.String()), batch.offset, err)
+		}
+		return true, nil
+	})
+}
+
+// readSegment moves the tail over the whole batches of its segment, for as long as use wants more.
+func (l *Log) readSegment(batch *Batch, use func(*Batch) (more bool, err error)) error {
+	segment := l.tail.Segment
 	file, err := l.disk.Open(segment.String())
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	for l.tail.Segment == segment {
-		whole, err := l.readBatch(file, l.segments[segment].Size, l.tail, batch)
-		if err != nil {
+		more, err := l.readBatch(file, l.segments[segment].Size, l.tail, batch)
+		if err == nil && more {
+			more, err = use(batch)
+		}
+		if err != nil || !more {
 			return err
-		}
-		if !whole {
-			return nil
-		}
-		if err := apply(batch); err != nil {
-			return fmt.Errorf("replaying %s at offset %d: %w", l.disk.Path(segment.String()), batch.offset, err)
 		}
 		l.tail = batch.End
 	}
@@ -168,38 +198,51 @@ func (l *Log) readBatch(file File, fileSize int64, at Position, batch *Batch) (b
 	return ok && crc32.Checksum(l.sums, castagnoli) == header.checksum, nil
 }
 
-// checkTail makes sure that nothing after the tail vouches for a batch that
-// replay could not read, and saves that batch aside if it was merely torn.
+// checkTail makes sure that nothing vouches for a batch that replay could not read, and saves that batch aside if it was merely torn.
 func (l *Log) checkTail() error {
-	name := l.tail.Segment.String()
-	if size := l.segments[l.tail.Segment].Size; size <= int64(l.tail.Offset)-BlockSize {
-		return l.damage(name, size, "the file is shorter than the checkpoint says")
+	if err := l.checkTailFile(); err != nil {
+		return err
 	}
-	torn := 0
-	for segment := range l.segments {
-		if segment.Kind() != KindLog || segment < l.tail.Segment {
-			continue
-		}
-		err := l.scanHeaders(segment, func(header batchHeader) error {
-			if header.synced > l.tail.Index {
-				return l.damage(name, int64(l.tail.Offset), fmt.Sprintf("batch %d was stored, but cannot be read", l.tail.Index+1))
-			}
-			torn = batchHeaderSize + int(header.size)
-			return nil
+	stored := l.sealed.Index
+	for _, segment := range l.logSegments(l.tail.Segment) {
+		err := l.scanHeaders(segment, func(header batchHeader, _ uint32) bool {
+			stored = max(stored, header.synced)
+			return true
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if torn > 0 {
-		return l.cutTornBatch(torn)
+	if stored > l.tail.Index {
+		return l.damage(l.tail.Segment.String(), int64(l.tail.Offset), unreadable(l.tail.Index+1, l.tail.Index+1))
+	}
+	return l.cutTornBatch()
+}
+
+// checkTailFile returns a DamageError unless the tail's file reaches the tail.
+func (l *Log) checkTailFile() error {
+	name := l.tail.Segment.String()
+	switch info, ok := l.segments[l.tail.Segment]; {
+	case !ok || info.Kept:
+		return l.damage(name, 0, reasonMissing)
+	case info.Size <= int64(l.tail.Offset)-BlockSize:
+		return l.damage(name, info.Size, "the file is shorter than the checkpoint says")
 	}
 	return nil
 }
 
-// scanHeaders passes on each batch header that a segment holds from the tail onward.
-func (l *Log) scanHeaders(segment Segment, found func(batchHeader) error) error {
-	file, err := l.disk.Open(l.segments[segment].name(segment))
+const reasonMissing = "the file is missing"
+
+func unreadable(first, last uint64) string {
+	if first == last {
+		return fmt.Sprintf("batch %d was stored, but cannot be read", first)
+	}
+	return fmt.Sprintf("batches %d to %d were stored, but cannot be read", first, last)
+}
+
+// scanHeaders passes on each batch header that a segment holds from the tail onward, until found returns false.
+func (l *Log) scanHeaders(segment Segment, found func(header batchHeader, offset uint32) bool) error {
+	file, err := l.disk.Open(segment.String())
 	if err != nil {
 		return err
 	}
@@ -210,9 +253,9 @@ func (l *Log) scanHeaders(segment Segment, found func(batchHeader) error) error 
 	}
 	for buf := make([]byte, 64*BlockSize); ; offset += int64(len(buf)) {
 		n, err := readUpTo(file, buf, offset)
-		for block := range slices.Chunk(buf[:n], BlockSize) {
-			if header, ok := decodeBatchHeader(block, segment, l.salt); ok && err == nil {
-				err = found(header)
+		for at := 0; at < n && err == nil; at += BlockSize {
+			if header, ok := decodeBatchHeader(buf[at:n], segment, l.salt); ok && !found(header, uint32(offset)+uint32(at)) {
+				return nil
 			}
 		}
 		if err != nil || n < len(buf) {
@@ -221,37 +264,16 @@ func (l *Log) scanHeaders(segment Segment, found func(batchHeader) error) error 
 	}
 }
 
-// cutTornBatch copies the batch at the tail to a file of its own, then wipes its header.
-func (l *Log) cutTornBatch(size int) error {
-	name, offset := l.tail.Segment.String(), int64(l.tail.Offset)
-	source, err := l.disk.Open(name)
+// readRange returns up to size bytes of a file.
+func readRange(disk Disk, name string, offset, size int64) ([]byte, error) {
+	file, err := disk.Open(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer source.Close()
-	data := make([]byte, min(int64(size), max(l.segments[l.tail.Segment].Size-offset, 0)))
-	if _, err := readUpTo(source, data, offset); err != nil {
-		return err
-	}
-	aside := fmt.Sprintf("torn-batch-%d", l.tail.Index+1)
-	if err := replaceFile(l.disk, aside, data); err != nil {
-		return err
-	}
-	l.logger.Warn("the last write before the broker stopped is incomplete; it was saved aside and cut from the log",
-		"file", l.disk.Path(name), "offset", offset, "saved", l.disk.Path(aside))
-	return l.wipeHeader(l.tail)
-}
-
-// wipeHeader unmakes the batch that starts at a position.
-func (l *Log) wipeHeader(at Position) error {
-	file, err := l.disk.OpenLog(at.Segment.String())
-	if err != nil {
-		return err
-	}
-	if _, err = file.WriteAt(alignedBuffer(BlockSize), int64(at.Offset)); err == nil {
-		err = file.Sync()
-	}
-	return errors.Join(err, file.Close())
+	defer file.Close()
+	data := make([]byte, max(size, 0))
+	n, err := readUpTo(file, data, offset)
+	return data[:n], err
 }
 
 // readUpTo is ReadAt for which the end of the file is no error.

@@ -2,7 +2,9 @@ package wal_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"maps"
 	"reflect"
 	"slices"
@@ -87,7 +89,7 @@ func TestMissingOrShortFileIsNamed(t *testing.T) {
 
 func TestDamagedCheckpointIsNamed(t *testing.T) {
 	onSimdisk(t, func(t *testing.T, disk *simdisk.Disk, _ *store) {
-		for _, offset := range []uint32{0, 12, 20, 47} {
+		for _, offset := range []uint32{0, 8, 12, 20, 47} {
 			damaged := disk.AfterKill()
 			flipByte(t, damaged, "checkpoint", offset)
 			_, err := recoverStore(damaged)
@@ -102,6 +104,8 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 		putFile(t, disk, "000000000001.scratch", []byte("erased by a start"))
 		checkpoint := filesOf(t, disk)["checkpoint"]
 		checkpoint[8] = 2
+		body := checkpoint[:len(checkpoint)-4]
+		binary.LittleEndian.PutUint32(checkpoint[len(body):], crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
 		putFile(t, disk, "checkpoint", checkpoint)
 		before := filesOf(t, disk)
 		if _, err := recoverStore(disk); err == nil || !strings.Contains(err.Error(), "storage format 2") {
@@ -120,7 +124,7 @@ func TestStartErasesLeftoversButNotOtherFiles(t *testing.T) {
 		}
 		open(t, disk)
 		got := slices.Sorted(maps.Keys(filesOf(t, disk)))
-		if want := []string{firstSegment.String(), "1.log", "checkpoint", "notes.tmp"}; !slices.Equal(got, want) {
+		if want := []string{firstSegment.String(), "1.log", "checkpoint", "checkpoint.copy", "notes.tmp"}; !slices.Equal(got, want) {
 			t.Fatalf("the folder holds %q, want %q", got, want)
 		}
 	})
@@ -146,7 +150,7 @@ func FuzzRecover(f *testing.F) {
 			putFile(t, disk, name, data)
 
 			again, err := recoverStore(disk)
-			if _, damage := errors.AsType[*wal.DamageError](err); damage || err != nil && name == "checkpoint" {
+			if _, damage := errors.AsType[*wal.DamageError](err); damage {
 				return
 			}
 			must(t, err)

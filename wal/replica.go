@@ -103,7 +103,11 @@ func (l *Log) Cut(starts []Position) error {
 func (l *Log) cut(starts []Position) error {
 	// Last first, or a crash could leave a batch that vouches for one that is gone.
 	for _, start := range slices.Backward(starts) {
-		if err := l.wipeHeader(start); err != nil {
+		size, err := l.remains(start)
+		if err == nil {
+			err = l.wipe(start, int(size))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -135,5 +139,5 @@ func IsLogFile(name string) bool {
 		name = strings.TrimSuffix(name, suffix)
 	}
 	_, isSegment := parseSegment(name)
-	return isSegment || name == checkpointName
+	return isSegment || hasFixedName(name)
 }

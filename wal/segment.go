@@ -2,6 +2,7 @@ package wal
 
 import (
 	"fmt"
+	"io/fs"
 	"strconv"
 	"strings"
 )
@@ -79,4 +80,9 @@ type DamageError struct {
 
 func (e *DamageError) Error() string {
 	return fmt.Sprintf("%s is damaged at offset %d: %s", e.Path, e.Offset, e.Reason)
+}
+
+// Is lets a missing file count as fs.ErrNotExist.
+func (e *DamageError) Is(target error) bool {
+	return target == fs.ErrNotExist && e.Reason == reasonMissing
 }
