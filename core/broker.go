@@ -20,6 +20,7 @@ type commitLog interface {
 	WriteSheet(*wal.Sheet) error
 	WriteCheckpoint(wal.Checkpoint) error
 	NewBackup(wal.Checkpoint) *wal.Backup
+	Vouch(wal.Position) error
 	Free(wal.Segment) error
 	Squeeze(wal.Segment, []wal.Location) error
 	DropSpares() error
@@ -47,6 +48,7 @@ type Broker struct {
 	uptime     int64 // see monotonic
 	recovering bool  // it applies records that it did not decide
 	replicated bool  // it is one node of a cluster, and stays recovering for as long as it follows
+	salvaging  bool  // it is a salvager's, which reads pages and histories itself
 	stopping   bool  // no new work is begun
 	closing    bool
 	err        error // why storage failed

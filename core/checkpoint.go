@@ -190,6 +190,9 @@ func (b *Broker) restore(state []byte) error {
 	}
 	d := &decoder{buf: state}
 	b.entities.lastID, b.bodies.lastParcel = d.uint(), wal.Segment(d.uint())
+	if !validEntityID(b.entities.lastID+uint64(partCount)) || b.bodies.lastParcel.Kind() != wal.KindVirtual {
+		return errMalformed
+	}
 	for range d.count() {
 		e, err := b.restoreEntity(d.bytes())
 		if err != nil {
@@ -208,7 +211,16 @@ func (b *Broker) restore(state []byte) error {
 	for d.more() {
 		id := wal.Segment(d.uint())
 		for range d.count() {
-			b.addChunk(id, blob{Location: d.location()})
+			chunk := d.location()
+			if id.Kind() != wal.KindVirtual || chunk.Segment.Kind() != wal.KindLog {
+				return errMalformed
+			}
+			b.addChunk(id, blob{Location: chunk})
+		}
+	}
+	for id, s := range b.bodies.segments {
+		if id.Kind() == wal.KindVirtual && len(s.chunks) == 0 {
+			d.fail()
 		}
 	}
 	b.maintenance.stateSize = len(state)
@@ -224,6 +236,10 @@ func (b *Broker) restoreQueue(d *decoder, q *queue) {
 		l.mark = mark{stored: d.uint(), inDoubt: d.uint()}
 		for range d.count() {
 			stored := readSummary(d)
+			if d.err != nil || !l.canAppend(stored.last) {
+				d.fail()
+				return
+			}
 			p := &page{lane: l, last: stored.last, live: stored.live, stored: stored}
 			l.pages = append(l.pages, p)
 			p.count(ready, stored.ready)
@@ -233,7 +249,7 @@ func (b *Broker) restoreQueue(d *decoder, q *queue) {
 				b.holdBytes(use.segment, use.bytes)
 			}
 			b.setWake(p, stored.wakeAt)
-			if q.sessions != nil && d.err == nil {
+			if q.sessions != nil && d.err == nil && !b.salvaging {
 				d.abort(q.sessions.index(p))
 			}
 		}

@@ -198,6 +198,12 @@ func (b *Broker) addEntity(stored storedSpec) *Entity {
 	return e
 }
 
+// cannotAdopt reports whether the entity would come to require sessions while it holds messages without them.
+func (e *Entity) cannotAdopt(stored storedSpec) bool {
+	q := e.queue
+	return q != nil && q.live > 0 && q.sessions == nil && stored.Properties != nil && stored.Properties.RequiresSession
+}
+
 // adopt takes over all of a storedSpec that can change.
 func (e *Entity) adopt(stored storedSpec) {
 	e.createdAt, e.updatedAt = stored.Created, stored.Updated
@@ -269,12 +275,16 @@ func (b *Broker) restoreEntity(encoded []byte) (*Entity, error) {
 	}
 	e := b.entities.byID[stored.ID]
 	switch {
+	case !stored.valid():
+		return nil, errMalformed
 	case e == nil: // not decided in this run
 		orphan := stored.Kind == KindSubscription && b.entities.topic(stored.Topic) == nil
-		if orphan || stored.Kind > KindSubscription || !stored.Durable() {
+		if orphan || b.entities.byName[stored.key()] != nil {
 			return nil, errMalformed
 		}
 		e = b.addEntity(stored)
+	case b.recovering && (stored.key() != e.spec.key() || stored.Topic != e.spec.Topic || e.cannotAdopt(stored)):
+		return nil, errMalformed
 	case b.recovering:
 		e.adopt(stored)
 	}

@@ -101,9 +101,17 @@ func (b *Broker) deadLetter(at spot, deliveries uint16, amendment message.Amendm
 func (b *Broker) applyDeadLetter(d *decoder) {
 	l, seq := b.readLane(d), d.uint()
 	deliveries, deadSeq, amendment := uint16(d.uint()), d.uint(), message.Amendment(d.bytes())
-	if at, ok := b.locate(d, l, seq); ok {
+	at, ok := b.locate(d, l, seq)
+	if ok && b.recovering && !l.canDeadLetter(deadSeq) {
+		d.fail()
+	} else if ok {
 		at.deadLetter(deliveries, deadSeq, amendment)
 	}
+}
+
+func (l *lane) canDeadLetter(seq uint64) bool {
+	e := l.queue.entity
+	return e.queue != nil && e.part(DeadLetters).lane(laneKind(l.priority, logAtOnce)).canAppend(seq)
 }
 
 // deadLetter moves the reference and leaves the body where it is. A dead letter never expires.

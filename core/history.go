@@ -24,6 +24,9 @@ type history struct {
 // An entry is a key's shard and three words, and the second in which it was seen.
 const seenSize = 1 + 4*4
 
+// maxHistoryBlock, in bytes, is more than any that is written.
+const maxHistoryBlock = 256 << 10
+
 type historyBlock struct {
 	entries []byte       // nil once the block is full and safely stored
 	stored  wal.Location // zero if it has changed since it was written
@@ -52,7 +55,7 @@ func readSeen(entry []byte) (key historyKey, seen uint32) {
 
 func (b *Broker) applySeen(d *decoder) {
 	e := b.readEntity(d)
-	if len(d.buf) != seenSize {
+	if len(d.buf) != seenSize || e == nil {
 		d.fail()
 		return
 	}
@@ -63,7 +66,7 @@ func (b *Broker) applySeen(d *decoder) {
 	block := h.blocks[len(h.blocks)-1]
 	_, seen := readSeen(d.buf)
 	block.entries, block.newest = append(block.entries, d.buf...), max(block.newest, seen)
-	if h.unstore(block); b.recovering {
+	if h.unstore(block); b.recovering && !b.salvaging {
 		h.load(d.buf)
 	}
 }
@@ -169,13 +172,16 @@ func (e *Entity) restoreHistory(d *decoder) {
 	b, ids := e.broker, 0
 	for range d.count() {
 		h, block := e.ensureHistory(), &historyBlock{stored: d.location(), newest: uint32(d.uint())}
+		if block.stored.Size%seenSize != 0 || block.stored.Size > maxHistoryBlock || block.stored.Segment.Kind() != wal.KindPages {
+			d.fail()
+		}
 		if d.err == nil && block.newest > h.horizon() {
 			h.blocks, ids = append(h.blocks, block), ids+int(block.stored.Size)/seenSize
 			b.hold(block.stored)
 		}
 	}
 	h := e.history
-	if h == nil {
+	if h == nil || b.salvaging || d.err != nil {
 		return
 	}
 	for i := range h.shards {
@@ -183,9 +189,6 @@ func (e *Entity) restoreHistory(d *decoder) {
 	}
 	for _, block := range h.blocks {
 		d.abort(b.readNow([]wal.Location{block.stored}, func(entries []byte) error {
-			if len(entries)%seenSize != 0 {
-				return errMalformed
-			}
 			if h.load(entries); !h.isFull(block) {
 				block.entries = slices.Clone(entries)
 			}

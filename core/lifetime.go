@@ -97,9 +97,14 @@ func (b *Broker) unlink(e *Entity, why error) {
 
 func (b *Broker) applyDelete(d *decoder) {
 	e := b.readEntity(d)
-	if e == nil {
-		return
+	if e != nil && e.ended == nil && e.subscriptions.count > 0 {
+		d.fail()
+	} else if e != nil {
+		b.dropEntity(e)
 	}
+}
+
+func (b *Broker) dropEntity(e *Entity) {
 	if e.ended == nil { // not decided in this run
 		b.unlink(e, nil)
 	}

@@ -16,6 +16,7 @@ type maintenance struct {
 	tick     alarm
 	ticked   bool
 	active   bool // something happened since the last tick
+	ticks    int
 
 	// Since the last checkpoint.
 	logged, released int64
@@ -113,6 +114,9 @@ func (b *Broker) maintain() bool {
 	if idle {
 		_ = b.seal() // a failure stops the broker by itself
 	}
+	if ticked {
+		b.vouch(idle)
+	}
 	if due {
 		effort := reclaimSettled
 		if idle || struggling {
@@ -145,6 +149,21 @@ func (b *Broker) maintain() bool {
 	}
 	b.progress.Broadcast()
 	return true
+}
+
+// vouch notes outside the log how far that reaches, when the broker idles and now and then if it never does.
+// It is called without the lock.
+func (b *Broker) vouch(idle bool) {
+	const busyTicks = 10
+	if b.maintenance.ticks++; !idle && b.maintenance.ticks%busyTicks != 0 {
+		return
+	}
+	b.mu.Lock()
+	position := b.commits.position
+	b.mu.Unlock()
+	if err := b.log.Vouch(position); err != nil { // as on a full disk; only the telling of damage depends on it
+		b.options.Logger.Debug("cannot write the seal file", "error", err)
+	}
 }
 
 // shrink gives up buffers that only traffic needs.

@@ -89,6 +89,19 @@ func (s *storedPage) mergeUses() {
 	s.uses = slices.Clone(merged)
 }
 
+// summarises reports whether the summary is that of these references, as the broker's counts rest on it.
+func (s *storedPage) summarises(refs []ref) bool {
+	var actual storedPage
+	for i := range refs {
+		if refs[i].seq <= actual.last {
+			return false
+		}
+		actual.include(&refs[i])
+	}
+	actual.mergeUses()
+	return len(refs) == s.live && actual.last == s.last && actual.ready == s.ready && actual.bytes == s.bytes && slices.Equal(actual.uses, s.uses)
+}
+
 // decodePage appends a page's references to refs.
 func decodePage(data []byte, refs []ref) ([]ref, map[uint64]message.Amendment, error) {
 	d := decoder{buf: data}
@@ -129,6 +142,9 @@ func (s *storedPage) appendSummary(buf []byte) []byte {
 	return buf
 }
 
+// maxPageBytes is more than the messages of any page add up to.
+const maxPageBytes = 1 << 48
+
 func readSummary(d *decoder) *storedPage {
 	s := &storedPage{
 		location: d.location(), last: d.uint(),
@@ -137,6 +153,12 @@ func readSummary(d *decoder) *storedPage {
 	s.uses = make([]segmentUse, d.count())
 	for i := range s.uses {
 		s.uses[i] = segmentUse{segment: wal.Segment(d.uint()), bytes: int64(d.uint())}
+		if use := s.uses[i]; use.bytes <= 0 || use.bytes > maxPageBytes || use.segment.Kind() != wal.KindLog && use.segment.Kind() != wal.KindVirtual {
+			d.fail()
+		}
+	}
+	if s.live <= 0 || s.live > int(s.location.Size) || s.ready < 0 || s.ready > s.live || len(s.uses) == 0 || s.location.Segment.Kind() != wal.KindPages {
+		d.fail()
 	}
 	return s
 }

@@ -136,6 +136,9 @@ func (b *Broker) install(p *page, data []byte) error {
 	if err != nil {
 		return err
 	}
+	if !p.stored.summarises(refs) {
+		return errMalformed
+	}
 	p.amendments = amendments
 	for _, amendment := range amendments {
 		p.amendmentBytes += len(amendment)

@@ -128,7 +128,8 @@ func (b *Broker) applyEnqueue(d *decoder) {
 	}
 	for d.more() {
 		q := b.readQueue(d)
-		if e.seq = d.uint(); d.err != nil {
+		if e.seq = d.uint(); d.err != nil || b.recovering && !q.lane(e.lane).canAppend(e.seq) {
+			d.fail()
 			return
 		}
 		// A backlog that nobody is consuming would only push useful bodies out of the cache.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"math"
 	"slices"
 	"sort"
 
@@ -169,6 +170,11 @@ func (q *queue) add(added *entry) *lane {
 	l.tail().append(r, added.amendment)
 	q.markDirty()
 	return l
+}
+
+// canAppend reports whether a sequence number is higher than any that the lane has held.
+func (l *lane) canAppend(seq uint64) bool {
+	return seq > 0 && seq < math.MaxInt64 && (len(l.pages) == 0 || l.pages[len(l.pages)-1].last < seq)
 }
 
 // tail returns the page that takes the next message.

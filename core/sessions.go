@@ -183,12 +183,16 @@ func (all *sessions) index(p *page) error {
 		return err
 	}
 	defer b.unload(p)
+	return all.indexResident(p)
+}
+
+func (all *sessions) indexResident(p *page) error {
+	if slices.ContainsFunc(p.refs, func(r ref) bool { return all.byNumber[r.group] == nil }) {
+		return errMalformed
+	}
 	for i := range p.refs {
 		r := &p.refs[i]
 		s := all.byNumber[r.group]
-		if s == nil {
-			return errMalformed
-		}
 		s.listFor(r.state).insert(r.seq)
 		all.review(s)
 	}
@@ -209,6 +213,11 @@ func (all *sessions) snapshot(state []byte) []byte {
 func (q *queue) restoreSessions(d *decoder) {
 	for range d.count() {
 		s := &session{name: string(d.bytes()), number: uint32(d.uint()), state: blob{Location: d.location()}, updated: int64(d.uint())}
+		if d.err != nil || s.hasState() && s.state.Segment.Kind() != wal.KindLog ||
+			q.sessions != nil && (q.sessions.byName[s.name] != nil || q.sessions.byNumber[s.number] != nil) {
+			d.fail()
+			return
+		}
 		if q.sessions == nil { // a change of the entity was pending, which only an empty one allows
 			continue
 		}

@@ -90,3 +90,9 @@ type storedSpec struct {
 	DeclaredProperties string `json:"declaredProperties,omitempty"`
 	DeclaredRules      string `json:"declaredRules,omitempty"`
 }
+
+func (s storedSpec) valid() bool {
+	return validEntityID(s.ID) && s.Kind <= KindSubscription && s.Durable()
+}
+
+func validEntityID(id uint64) bool { return id > 0 && id < maxEntityID && id%uint64(partCount) == 0 }
