@@ -40,7 +40,7 @@ type Broker struct {
 	// checkpointing is taken before mu.
 	checkpointing sync.Mutex
 
-	mu sync.Mutex
+	mu stateLock
 	// progress is signalled when a batch is applied or maintenance has freed something.
 	progress   sync.Cond
 	now        int64 // wall clock in milliseconds, as of taking mu
@@ -61,6 +61,7 @@ type Broker struct {
 	maintenance maintenance
 	locks       locks
 	express     express
+	memory      memory
 	totals      Totals
 	stalled     map[*queue]struct{} // whose movers wait for something to change
 
@@ -102,7 +103,7 @@ func newBroker(options Options, log commitLog) *Broker {
 	b := &Broker{options: options, log: log, recovering: true, failed: make(chan struct{}), clock: newClock(options.Now)}
 	b.now, b.router.broker = options.Now().UnixMilli(), b
 	b.locks.init()
-	b.progress.L = &b.mu
+	b.mu.broker, b.progress.L = b, &b.mu
 	b.entities.init()
 	b.bodies.init(options.sizes)
 	b.paging.init(log, options.sizes)
@@ -144,9 +145,11 @@ func (b *Broker) monotonic() int64 {
 
 // change runs one step under the lock, follows it up, and waits until it is stored. Any goroutine may call it.
 func (b *Broker) change(decide func() (Ticket, error)) error {
-	b.lock()
-	ticket, err := decide()
-	b.mu.Unlock()
+	ticket, err := func() (Ticket, error) {
+		b.lock()
+		defer b.mu.Unlock()
+		return decide()
+	}()
 	if b.isCommitted(ticket) {
 		b.drive(flushElsewhere)
 	} else if b.sync(ticket) != nil {
@@ -200,6 +203,7 @@ func (b *Broker) shutDown(err error) error {
 	b.maintenance.tick.stop()
 	b.locks.alarm.stop()
 	b.express.alarm.stop()
+	b.leaveBudget()
 	b.mu.Unlock()
 	b.maintenance.request()
 	b.background.Wait()

@@ -1,6 +1,11 @@
 package core
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/busbar-mq/busbar/core/budget"
+	"github.com/busbar-mq/busbar/wal"
+)
 
 // Client is one connection's handle on the broker. Its methods, and those of its
 // consumers, uploads and transactions, must be called by one goroutine at a time.
@@ -14,6 +19,11 @@ type Client struct {
 	ServiceBus bool
 
 	lastTargets []*queue // of the last message sent
+	// What Abort must end.
+	uploads      map[*Upload]struct{}
+	transactions map[*Tx]struct{}
+	// What the audit has found, and the selectors of its consumers.
+	audited, filters budget.Tab
 	// hasReady spares a client that only sends the lock in Pump.
 	hasReady atomic.Bool
 
@@ -25,6 +35,9 @@ type Client struct {
 	sent         uint64
 	consumers    map[*Consumer]struct{}
 	owned        map[*Entity]struct{}
+	holder       holder // 0 until it has a consumer
+	madeBytes    int64  // of the durable entities that it has made
+	sinkPanic    error
 }
 
 // Connect returns a client. origin is who it is to subscriptions that exclude
@@ -42,6 +55,8 @@ func (c *Client) Close() {
 	for entity := range c.owned {
 		b.delete(entity, nil)
 	}
+	delete(b.memory.consuming, c.holder)
+	c.audited.Set(0)
 }
 
 // Committed reports whether what a ticket stands for is stored and applied.
@@ -121,20 +136,10 @@ const (
 
 // drive runs follow-up work until none is left. It is called without the lock.
 func (b *Broker) drive(where flusher) {
+	defer b.failOnPanic()
 	var room [64]*Client
 	for range maxRounds {
-		b.lock()
-		b.dispatchDirty()
-		woken := append(room[:0], b.woken...)
-		for _, c := range woken {
-			c.woken = false
-		}
-		clear(b.woken)
-		b.woken = b.woken[:0]
-		batch := b.claim()
-		unfinished := len(b.dirty) > 0
-		b.mu.Unlock()
-
+		woken, batch, unfinished := b.takeWork(room[:0])
 		if batch != nil && where == flushElsewhere {
 			go b.flush(batch)
 			batch = nil
@@ -150,4 +155,18 @@ func (b *Broker) drive(where flusher) {
 		}
 	}
 	go b.drive(flushHere)
+}
+
+// takeWork hands out messages, and returns whom to wake, what to flush, and whether more is left to hand out.
+func (b *Broker) takeWork(room []*Client) (woken []*Client, batch *wal.Batch, unfinished bool) {
+	b.lock()
+	defer b.mu.Unlock()
+	b.dispatchDirty()
+	woken = append(room, b.woken...)
+	for _, c := range woken {
+		c.woken = false
+	}
+	clear(b.woken)
+	b.woken = b.woken[:0]
+	return woken, b.claim(), len(b.dirty) > 0
 }

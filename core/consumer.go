@@ -45,7 +45,7 @@ const (
 type Consumer struct {
 	client    *Client
 	queue     *queue
-	sink      Sink
+	sink      guardedSink
 	id        uint32
 	mode      Mode
 	filter    *Filter
@@ -80,7 +80,7 @@ type assignment struct {
 // Consume adds a consumer, with no credit, to a queue or subscription.
 func (c *Client) Consume(e *Entity, options ConsumerOptions, sink Sink) (*Consumer, error) {
 	b := c.broker
-	filter, err := b.compile(options.Selector)
+	filter, err := b.compileNew(options.Selector)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (c *Client) Consume(e *Entity, options ConsumerOptions, sink Sink) (*Consum
 	}
 	b.lastConsumer++
 	consumer := &Consumer{
-		client: c, queue: q, sink: sink, id: b.lastConsumer,
+		client: c, queue: q, sink: guardedSink{sink, c}, id: b.lastConsumer,
 		mode: options.Mode, filter: filter, selector: options.Selector, maxSize: options.MaxSize, timed: options.Timed,
 	}
 	if options.Session != nil {
@@ -108,6 +108,8 @@ func (c *Client) Consume(e *Entity, options ConsumerOptions, sink Sink) (*Consum
 		}
 	}
 	include(&c.consumers, consumer)
+	c.startConsuming()
+	c.filters.Add(filterFactor * int64(len(options.Selector)))
 	if include(&q.consumers, consumer); options.Sole && options.Mode != Browse {
 		q.sole = append(q.sole, consumer)
 	}
@@ -117,11 +119,11 @@ func (c *Client) Consume(e *Entity, options ConsumerOptions, sink Sink) (*Consum
 // Entity returns the queue or subscription that the consumer takes from.
 func (c *Consumer) Entity() *Entity { return c.queue.entity }
 
-func include(set *map[*Consumer]struct{}, c *Consumer) {
+func include[T comparable](set *map[T]struct{}, member T) {
 	if *set == nil {
-		*set = map[*Consumer]struct{}{}
+		*set = map[T]struct{}{}
 	}
-	(*set)[c] = struct{}{}
+	(*set)[member] = struct{}{}
 }
 
 // Flow sets how many more messages the consumer may be sent. With drain, the
@@ -201,6 +203,9 @@ func (c *Consumer) Close(unsettled []Delivery, how Ending) {
 		b.delete(e, nil)
 	}
 	for i, delivery := range unsettled {
+		if (i+1)%maxScan == 0 { // others get a turn, and the records are stored as they pile up
+			b.unlocked(func() { b.drive(flushElsewhere) })
+		}
 		if !c.timed {
 			c.client.note(b.settle(&Settlement{Delivery: delivery, Outcome: how.outcome(i)}))
 		}
@@ -216,6 +221,7 @@ func (c *Consumer) detach(how Ending) {
 	c.closed, c.credit = true, 0
 	delete(q.consumers, c)
 	delete(c.client.consumers, c)
+	c.client.filters.Add(-filterFactor * int64(len(c.selector)))
 	delete(q.picky, c)
 	delete(q.draining, c)
 	for len(c.outbox) > c.next {
@@ -232,6 +238,7 @@ func (c *Consumer) detach(how Ending) {
 	c.chunk, c.cursors = 0, nil
 	q.entity.touch()
 	q.markDirty()
+	q.broker.scheduleAudit()
 }
 
 func without(consumers []*Consumer, c *Consumer) []*Consumer {

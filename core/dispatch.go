@@ -131,6 +131,7 @@ func (c *Consumer) assign(at spot) bool {
 		}
 		if c.mode == PeekLock {
 			at.setState(held)
+			at.setHolder(c.client.holder)
 		} else {
 			assigned.after = b.discard(at)
 			c.client.await(assigned.after)

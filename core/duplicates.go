@@ -54,6 +54,9 @@ func (b *Broker) dropDuplicates(p *publication) (ticket Ticket) {
 			b.record = appendSeen(putUint(b.record[:0], g.entity.id), g.key, now)
 			h.ticket = b.emit(recordSeen, b.record)
 		}
+		if h.due() {
+			h.reweigh()
+		}
 		ticket = max(ticket, h.ticket)
 	}
 	return ticket

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/core/rule"
 	"github.com/busbar-mq/busbar/sqlfilter"
@@ -119,7 +120,7 @@ func (c *Client) Ensure(spec Spec) (*Entity, error) {
 // CheckSpec returns the error that making an entity from the spec would.
 func (c *Client) CheckSpec(spec Spec) error {
 	b := c.broker
-	if _, err := b.compile(spec.Selector); err != nil {
+	if _, err := b.compileNew(spec.Selector); err != nil {
 		return err
 	}
 	b.mu.Lock()
@@ -152,6 +153,9 @@ func (e *Entity) checkOwner(c *Client) error {
 // create decides a new entity. c is needed only for a temporary one.
 func (b *Broker) create(c *Client, stored storedSpec, rules []*boundRule) (*Entity, error) {
 	if err := b.checkSpec(c, stored.Spec); err != nil {
+		return nil, err
+	}
+	if err := b.admitEntity(c, stored.Spec, rules); err != nil {
 		return nil, err
 	}
 	stored.ID, stored.Created, stored.Updated = b.entities.lastID+uint64(partCount), b.now, b.now
@@ -195,6 +199,7 @@ func (b *Broker) addEntity(stored storedSpec) *Entity {
 	}
 	e.adopt(stored)
 	b.entities.list(e)
+	b.charge(budget.Entities, e.spec.bytes())
 	return e
 }
 

@@ -3,6 +3,8 @@ package core
 import (
 	"errors"
 	"fmt"
+
+	"github.com/busbar-mq/busbar/core/budget"
 )
 
 // Code classifies an Error, so that each protocol can report it in its own terms.
@@ -57,10 +59,13 @@ func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Text: fmt.Sprintf(format, args...)}
 }
 
-// CodeOf returns the code of an Error, and Internal for any other error.
+// CodeOf returns the code of an Error, OverLimit for a want of memory, and Internal for any other error.
 func CodeOf(err error) Code {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Code
+	}
+	if _, ok := errors.AsType[*budget.Error](err); ok {
+		return OverLimit
 	}
 	return Internal
 }

@@ -16,7 +16,9 @@ type history struct {
 	newest uint32 // in the tables
 	ticket Ticket // of the last record
 	// trimmed counts the tables that trim has been through.
-	trimmed uint8
+	trimmed   uint8
+	trimmedAt int64 // the second in which a refused send last did that
+	index
 
 	blocks []*historyBlock
 }
@@ -68,6 +70,9 @@ func (b *Broker) applySeen(d *decoder) {
 	block.entries, block.newest = append(block.entries, d.buf...), max(block.newest, seen)
 	if h.unstore(block); b.recovering && !b.salvaging {
 		h.load(d.buf)
+	}
+	if b.recovering && h.due() {
+		h.reweigh()
 	}
 }
 
@@ -131,6 +136,7 @@ func (h *history) trim() {
 	if h == nil {
 		return
 	}
+	defer h.reweigh()
 	horizon := h.horizon()
 	if h.dropOldBlocks(); h.newest <= horizon {
 		clear(h.shards[:])
@@ -184,6 +190,7 @@ func (e *Entity) restoreHistory(d *decoder) {
 	if h == nil || b.salvaging || d.err != nil {
 		return
 	}
+	defer h.reweigh()
 	for i := range h.shards {
 		h.shards[i].slots = make([]idSlot, ids/len(h.shards)*7/4)
 	}

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"runtime/debug"
 	"time"
+
+	"github.com/busbar-mq/busbar/core/budget"
 )
 
 const (
@@ -85,6 +87,7 @@ func (b *Broker) unlink(e *Entity, why error) {
 	}
 	e.deleted.Store(true)
 	b.entities.unlist(e)
+	b.charge(budget.Entities, -e.spec.bytes())
 	if e.owner != nil {
 		delete(e.owner.owned, e)
 	}
@@ -111,6 +114,9 @@ func (b *Broker) dropEntity(e *Entity) {
 	delete(b.entities.byID, e.id)
 	b.noteReleased(int64(len(e.stored)))
 	e.history.eachBlock(b.release)
+	if e.history != nil {
+		e.history.charge(b, 0)
+	}
 	e.history = nil
 	e.eachQueue((*queue).drop)
 }

@@ -183,7 +183,7 @@ func (t *Tx) claim(s *Settlement) error {
 		return cmp.Or(err, errLockLost)
 	}
 	if s.Details != nil {
-		if err := t.grow(len(s.Details.Changes) / bytesPerUnit); err != nil {
+		if err := t.grow(len(s.Details.Changes)/bytesPerUnit, len(s.Details.Changes)); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/sqlfilter"
 	"github.com/busbar-mq/busbar/wal"
@@ -27,6 +28,8 @@ type Options struct {
 	// A pattern is words between dots, where * stands for one word, and > or # for any number.
 	Feed   func(kind Kind, name string) string
 	Limits Limits
+	// Budget, unless nil, is charged for what clients make the core hold.
+	Budget *budget.Budget
 
 	sizes sizes
 }
@@ -39,6 +42,8 @@ type Limits struct {
 	TransactionSize int
 	// MinFreeDisk is the space kept for settlements and checkpoints: below it, sends are refused.
 	MinFreeDisk int64
+	// Filter can only lower the limits of package sqlfilter, and only for new filters: stored ones must still compile.
+	Filter sqlfilter.Limits
 }
 
 // sizes are the broker's internal dimensions. Tests shrink them to reach every path with little data.
@@ -68,7 +73,7 @@ func (o Options) withDefaults() Options {
 	o.sizes = cmp.Or(o.sizes, sizes{
 		segment: wal.DefaultSegmentSize, checkpoint: 64 << 20,
 		page: 2048, residentRefs: 256 << 10, cacheBlocks: 24, scratchSheets: 16,
-	})
+	}.scaledTo(o.Budget))
 	return o
 }
 

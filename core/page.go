@@ -80,7 +80,9 @@ type page struct {
 	refs           []ref
 	amendments     map[uint64]message.Amendment // by sequence number
 	amendmentBytes int
-	express        int // how many have flagExpress, and so keep the page in memory
+	weight         int      // what it adds to paging.refs
+	holders        []holder // by index, of the messages that are held; it may be shorter than refs
+	express        int      // how many have flagExpress, and so keep the page in memory
 	recency        *list.Element
 	pins           int
 
@@ -131,6 +133,7 @@ func (s spot) amend(later message.Amendment) {
 	after := before.Then(later)
 	p.amendments[r.seq], p.amendmentBytes = after, p.amendmentBytes+len(after)-len(before)
 	r.flags |= flagAmended
+	p.broker().reweigh(p)
 }
 
 // search returns the index of the first reference at or after seq.
@@ -172,6 +175,9 @@ func (p *page) append(r ref, amendment message.Amendment) {
 // setState moves a message between states, and keeps the counts that follow from them.
 func (s spot) setState(to refState) {
 	r := s.ref()
+	if r.state == held && s.holder() != 0 {
+		s.setHolder(0)
+	}
 	s.page.count(r.state, -1)
 	s.page.count(to, 1)
 	if sessions := s.queue().sessions; sessions != nil {
@@ -254,6 +260,7 @@ func (p *page) tidy() {
 	}
 	if l := p.lane; l.pages[len(l.pages)-1] == p {
 		p.refs, p.amendments, p.amendmentBytes = p.refs[:0], nil, 0
+		p.broker().reweigh(p)
 		return
 	}
 	p.lane.unlist(p)

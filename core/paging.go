@@ -18,7 +18,7 @@ const (
 type paging struct {
 	pageSize int
 	resident list.List // of *page, least recently used first
-	refs     int       // capacity of the resident pages
+	refs     int       // capacity of the resident pages, with their amendments counted by size
 	// limit is the number of resident references that calls for eviction. It
 	// rises above the budget while consumers pin more than that.
 	limit  int
@@ -59,15 +59,15 @@ func (g *paging) newRefs(busy bool) []ref {
 
 func (b *Broker) admit(p *page, refs []ref) {
 	p.refs, p.recency = refs, b.paging.resident.PushBack(p)
-	b.paging.refs += cap(refs)
+	b.reweigh(p)
 	b.considerMaintenance()
 }
 
 func (b *Broker) grow(p *page) {
 	grown := make([]ref, len(p.refs), min(max(2*cap(p.refs), 2), b.paging.pageSize))
 	copy(grown, p.refs)
-	b.paging.refs += cap(grown) - cap(p.refs)
 	p.refs = grown
+	b.reweigh(p)
 }
 
 func (b *Broker) used(p *page) { b.paging.resident.MoveToBack(p.recency) }
@@ -89,7 +89,7 @@ func (b *Broker) unstore(p *page) {
 func (b *Broker) unload(p *page) {
 	g := &b.paging
 	g.resident.Remove(p.recency)
-	g.refs -= cap(p.refs)
+	g.refs, p.weight, p.holders = g.refs-p.weight, 0, nil
 	if cap(p.refs) == g.pageSize && len(g.spares) < maxSpareRefs {
 		g.spares = append(g.spares, p.refs[:0])
 	}
@@ -123,7 +123,7 @@ func (b *Broker) evict() (unsaved int) {
 			b.hold(p.stored.location)
 			b.unload(p)
 		case p.stored == nil || p.stored.location.Segment == g.unwritten:
-			unsaved += cap(p.refs)
+			unsaved += p.weight
 		default:
 			b.unload(p)
 		}

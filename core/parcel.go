@@ -98,7 +98,9 @@ type Upload struct {
 func (c *Client) NewUpload(to *Entity, head *message.Message) *Upload {
 	c.broker.lock()
 	defer c.broker.mu.Unlock()
-	return &Upload{client: c, parcel: c.broker.newParcel(c.persistent(head) && to.spec.Durable())}
+	u := &Upload{client: c, parcel: c.broker.newParcel(c.persistent(head) && to.spec.Durable())}
+	include(&c.uploads, u)
+	return u
 }
 
 // Write stores the next chunk, of at most ChunkSize bytes. A refusal comes from Send.
@@ -112,6 +114,16 @@ func (u *Upload) Write(chunk []byte) {
 	if u.err == nil {
 		b.stage(&u.parcel, chunk)
 		u.size += int64(len(chunk))
+		u.client.account().NoteActivity()
+	}
+}
+
+// takeUploads leaves the uploads of sends to them, and makes those that are missing. It is called without the lock.
+func (c *Client) takeUploads(sends []Send) {
+	for i := range sends {
+		if c.uploadWhole(&sends[i]); sends[i].Upload != nil {
+			delete(c.uploads, sends[i].Upload)
+		}
 	}
 }
 
@@ -134,5 +146,6 @@ func (u *Upload) Abort() {
 	b := u.client.broker
 	b.lock()
 	defer b.mu.Unlock()
+	delete(u.client.uploads, u)
 	b.closeParcel(&u.parcel, 0)
 }

@@ -89,8 +89,15 @@ func (c *Client) Pump() {
 	if !c.hasReady.Load() {
 		return
 	}
+	if sinkPanic := c.pumpReady(); sinkPanic != nil {
+		panic(sinkPanic)
+	}
+}
+
+func (c *Client) pumpReady() (sinkPanic error) {
 	c.broker.lock()
 	defer c.broker.mu.Unlock()
+	c.broker.scheduleAudit()
 	turn := c.ready
 	c.ready = c.spare[:0]
 	for _, consumer := range turn {
@@ -105,6 +112,7 @@ func (c *Client) Pump() {
 	clear(turn)
 	c.spare = turn
 	c.hasReady.Store(len(c.ready) > 0)
+	return c.sinkPanic
 }
 
 // pump sends what it can. It reports false if it must be tried again without being notified.
@@ -122,6 +130,9 @@ func (c *Consumer) pump() bool {
 			return true
 		}
 		if c.next == len(c.outbox) {
+			if c.next > 0 { // its sink has taken all that it was given
+				c.client.account().NoteActivity()
+			}
 			clear(c.outbox)
 			c.outbox, c.next = c.outbox[:0], 0
 			if c.feed(); c.closed {

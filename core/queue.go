@@ -255,6 +255,7 @@ func (q *queue) drop() {
 	}
 	if q.sessions != nil {
 		q.sessions.eachState(b.release)
+		q.sessions.memory.charge(b, 0)
 	}
 	q.account(-q.live, -q.bytes)
 	q.lanes, q.ready, q.sessions = nil, 0, nil

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/wal"
 )
 
@@ -36,9 +37,7 @@ func (b *Broker) takeNumbered(q *queue, numbers []uint64, what string, suits fun
 func (b *Broker) scan(queues []*queue, from uint64, sessionID string, visit func(spot) bool) error {
 	for steps := 1; len(queues) > 0; steps++ {
 		if steps%maxScan == 0 {
-			b.mu.Unlock()
-			b.drive(flushHere)
-			b.lock()
+			b.unlocked(func() { b.drive(flushHere) })
 		}
 		if e := queues[0].entity; e.ended != nil {
 			return e.errGone()
@@ -106,7 +105,7 @@ func (all *sessions) firstLive(id string, seq uint64) (first spot, cold *page) {
 }
 
 // retrieve reads messages that are pinned or held.
-func (b *Broker) retrieve(wanted []spot) ([]Retrieved, error) {
+func (b *Broker) retrieve(wanted []spot, tab *budget.Tab) ([]Retrieved, error) {
 	got := make([]Retrieved, len(wanted))
 	var chunks []blob
 	var size int
@@ -124,6 +123,9 @@ func (b *Broker) retrieve(wanted []spot) ([]Retrieved, error) {
 		} else {
 			chunks = append(chunks, body)
 		}
+	}
+	if err := tab.Take(retrievalFactor*int64(size), "reading the messages"); err != nil {
+		return nil, err
 	}
 	data, err := b.fetchBlobs(make([]byte, 0, size), chunks)
 	for i, at := range wanted {

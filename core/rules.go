@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/rule"
 )
 
@@ -40,6 +41,14 @@ func (b *Broker) compile(selector string) (*Filter, error) {
 	return filter, nil
 }
 
+// compileNew is compile for a selector that is not yet stored.
+func (b *Broker) compileNew(selector string) (*Filter, error) {
+	if err := b.options.Limits.Filter.CheckSelector(selector); err != nil {
+		return nil, &Error{Code: Invalid, Text: err.Error()}
+	}
+	return b.compile(selector)
+}
+
 // compileRule checks and compiles a new rule. It is called without the lock.
 func (b *Broker) compileRule(r rule.Rule) (*boundRule, error) {
 	if r.Name == "" || len(r.Name) > maxNameLength {
@@ -48,6 +57,14 @@ func (b *Broker) compileRule(r rule.Rule) (*boundRule, error) {
 	// JSON would store such text changed, and the rule would mean something else after a restart.
 	if encoded, _ := json.Marshal(r); bytes.Contains(encoded, []byte(`\ufffd`)) {
 		return nil, Errorf(Invalid, "rule %q has text that is not valid UTF-8", r.Name)
+	}
+	limits := b.options.Limits.Filter
+	checkFilter := limits.CheckSQL
+	if r.Filter.Kind == rule.Selector {
+		checkFilter = limits.CheckSelector
+	}
+	if err := cmp.Or(checkFilter(r.Filter.Expression), limits.CheckAction(r.Action.Expression)); err != nil {
+		return nil, Errorf(Invalid, "rule %q: %v", r.Name, err)
 	}
 	return b.compileStored(r)
 }
@@ -75,6 +92,9 @@ func (b *Broker) compileRules(spec Spec, given []rule.Rule) ([]*boundRule, error
 		only := rule.Rule{Name: rule.DefaultName}
 		if spec.Selector != "" {
 			only.Filter = rule.Filter{Kind: rule.Selector, Expression: spec.Selector}
+		}
+		if err := b.options.Limits.Filter.CheckSelector(spec.Selector); err != nil {
+			return nil, &Error{Code: Invalid, Text: err.Error()}
 		}
 		bound, err := b.compileStored(only)
 		return []*boundRule{bound}, err
@@ -106,7 +126,7 @@ func (e *Entity) changeRule(r rule.Rule, replace bool) (rule.Rule, error) {
 		return rule.Rule{}, err
 	}
 	err = e.broker.change(func() (Ticket, error) {
-		if err := e.checkHasRules(); err != nil {
+		if err := cmp.Or(e.checkHasRules(), e.broker.admitTopology(bound.bytes()+ruleBytes*int64(len(e.rules.byName)))); err != nil {
 			return 0, err
 		}
 		switch old := e.rules.byName[bound.key]; {
@@ -215,6 +235,7 @@ func (e *Entity) bindRule(r *boundRule) {
 	r.subscription, e.rules.byName[r.key] = e, r
 	e.root.routes.Add(r, r.compiled.Filter)
 	e.root.ruleCounts[r.rule.Filter.Kind]++
+	e.broker.charge(budget.Entities, r.bytes())
 }
 
 func (e *Entity) unbindRule(key string) {
@@ -223,6 +244,7 @@ func (e *Entity) unbindRule(key string) {
 		delete(e.rules.byName, key)
 		e.root.routes.Remove(r)
 		e.root.ruleCounts[r.rule.Filter.Kind]--
+		e.broker.charge(budget.Entities, -r.bytes())
 	}
 }
 

@@ -86,7 +86,9 @@ func (s *salvager) putEntity(encoded []byte) {
 	_ = s.b.applyEntity(encoded) // nothing is left that it could refuse
 }
 
-func (s *salvager) lastDamage() *Damage { return cmp.Or(s.gap, s.report.Damage[len(s.report.Damage)-1]) }
+func (s *salvager) lastDamage() *Damage {
+	return cmp.Or(s.gap, s.report.Damage[len(s.report.Damage)-1])
+}
 
 func (s *salvager) deleteEntity(e *Entity) {
 	for _, subscription := range e.subscriptions.all() {

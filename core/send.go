@@ -26,9 +26,7 @@ func (s *Send) Size() int64 {
 // Send routes and stores messages, in order. It waits if the disk is behind.
 func (c *Client) Send(sends []Send) {
 	b := c.broker
-	for i := range sends {
-		c.uploadWhole(&sends[i])
-	}
+	c.takeUploads(sends)
 	b.lock()
 	defer b.mu.Unlock()
 	b.fetchSlots(sends)
@@ -42,9 +40,7 @@ func (c *Client) Send(sends []Send) {
 // SendAll is Send for messages that must all be taken, or none. They must have the same Tx.
 func (c *Client) SendAll(sends []Send) (Ticket, error) {
 	b := c.broker
-	for i := range sends {
-		c.uploadWhole(&sends[i])
-	}
+	c.takeUploads(sends)
 	b.lock()
 	defer b.mu.Unlock()
 	b.fetchSlots(sends)
@@ -56,6 +52,7 @@ func (c *Client) SendAll(sends []Send) (Ticket, error) {
 // noteTargets remembers where the last message went, to pace the client by.
 func (c *Client) noteTargets() {
 	r := &c.broker.router
+	c.account().NoteActivity()
 	c.lastTargets = c.lastTargets[:0]
 	for _, t := range r.targets[min(r.firstTarget, len(r.targets)):] {
 		if t.queue != nil { // else it was a duplicate there
@@ -150,6 +147,9 @@ func (c *Client) route(p *publication, s *Send, schedule bool) error {
 		p.due = 0
 	}
 	err := b.router.route(p, p.size, func() error { return b.router.enter(s.To, t, schedule) })
+	if err == nil {
+		err = b.admitIndexes(p)
+	}
 	p.express = s.To.properties.Express && s.Tx == nil && p.mayBeExpress()
 	return err
 }

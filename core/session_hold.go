@@ -77,7 +77,7 @@ func (c *Consumer) announceSession() bool {
 	hold := c.hold
 	if hold.session != nil && !hold.announced {
 		hold.announced = true
-		c.sink.(SessionSink).SessionLocked(hold.session.name, c.client.broker.wallTime(hold.until))
+		c.sink.SessionLocked(hold.session.name, c.client.broker.wallTime(hold.until))
 	}
 	return hold.announced
 }

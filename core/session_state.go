@@ -20,6 +20,11 @@ func (s Session) SetState(state []byte, tx *Tx) error {
 		if err := b.admitSend(maxPendingBytes); err != nil && state != nil {
 			return 0, err
 		}
+		if q := s.Entity.queue; state != nil && q != nil {
+			if err := q.sessions.admit(); err != nil {
+				return 0, err
+			}
+		}
 		return tx.perform(1+len(state)/bytesPerUnit, txStep{
 			check:  func() error { _, err := s.hold(); return err },
 			commit: func() Ticket { return s.emitState(state) },

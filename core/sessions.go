@@ -51,6 +51,8 @@ type sessions struct {
 	lastNumber uint32
 	sorted     []string // the names; nil after a change
 	changes    uint64
+	nameBytes  int
+	memory     index
 
 	free    list.List   // of *session with a ready message and no holder, longest waiting first
 	waiting list.List   // of *Consumer that will take any session
@@ -87,6 +89,7 @@ func (all *sessions) named(name string) *session {
 
 func (all *sessions) add(s *session) *session {
 	all.byName[s.name], all.byNumber[s.number] = s, s
+	all.nameBytes += len(s.name)
 	all.sorted, all.changes = nil, all.changes+1
 	return s
 }
@@ -139,7 +142,10 @@ func (all *sessions) review(s *session) {
 	if s.holder == nil && !s.hasContent() {
 		delete(all.byName, s.name)
 		delete(all.byNumber, s.number)
-		all.sorted, all.changes = nil, all.changes+1
+		all.sorted, all.changes, all.nameBytes = nil, all.changes+1, all.nameBytes-len(s.name)
+	}
+	if all.memory.due() || len(all.byName) == 0 {
+		all.reweigh()
 	}
 }
 

@@ -99,6 +99,7 @@ func (s *Settlement) amendment() message.Amendment {
 // Settle ends deliveries. If the client is to be told, it must wait for the ticket;
 // if not, the settlements ride the next flush.
 func (c *Client) Settle(settlements []Settlement, tell bool) Ticket {
+	c.account().NoteActivity()
 	c.broker.lock()
 	defer c.broker.mu.Unlock()
 	ticket := c.settleAll(settlements)
@@ -109,6 +110,7 @@ func (c *Client) Settle(settlements []Settlement, tell bool) Ticket {
 }
 
 func (c *Client) settleAll(settlements []Settlement) Ticket {
+	c.broker.scheduleAudit()
 	ticket := c.broker.settleAll(settlements)
 	c.note(ticket)
 	return ticket

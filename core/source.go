@@ -1,5 +1,9 @@
 package core
 
+import (
+	"github.com/busbar-mq/busbar/core/budget"
+)
+
 // Source is a queue that can be received from. Its methods may be called by any
 // goroutine. They wait for the disk, and return once their change is stored.
 type Source struct {
@@ -57,6 +61,11 @@ const (
 // Peek returns up to count messages from a sequence number on, and changes nothing.
 // It shows locked, deferred and scheduled ones too. With a session ID, it shows only that session's.
 func (s Source) Peek(from uint64, count int, sessionID string) ([]Retrieved, error) {
+	return s.PeekOn(nil, from, count, sessionID)
+}
+
+// PeekOn is Peek for a client, whose tab is charged for the messages before they are read.
+func (s Source) PeekOn(tab *budget.Tab, from uint64, count int, sessionID string) ([]Retrieved, error) {
 	b := s.Entity.broker
 	b.lock()
 	defer b.mu.Unlock()
@@ -87,7 +96,7 @@ func (s Source) Peek(from uint64, count int, sessionID string) ([]Retrieved, err
 	if err != nil {
 		return nil, err
 	}
-	return b.retrieve(seen)
+	return b.retrieve(seen, tab)
 }
 
 func unpinAll(pinned []spot) {
@@ -98,7 +107,12 @@ func unpinAll(pinned []spot) {
 
 // ReceiveDeferred takes deferred messages by their sequence numbers, or none if one
 // cannot be had. An entity with sessions needs the one that they belong to; others take nil.
-func (s Source) ReceiveDeferred(numbers []uint64, mode Mode, in *Session) (got []Retrieved, err error) {
+func (s Source) ReceiveDeferred(numbers []uint64, mode Mode, in *Session) ([]Retrieved, error) {
+	return s.ReceiveDeferredOn(nil, numbers, mode, in)
+}
+
+// ReceiveDeferredOn is to ReceiveDeferred what PeekOn is to Peek.
+func (s Source) ReceiveDeferredOn(tab *budget.Tab, numbers []uint64, mode Mode, in *Session) (got []Retrieved, err error) {
 	b := s.Entity.broker
 	err = b.change(func() (ticket Ticket, err error) {
 		q, hold, err := s.forSession(in)
@@ -117,7 +131,7 @@ func (s Source) ReceiveDeferred(numbers []uint64, mode Mode, in *Session) (got [
 			return ticket, err
 		}
 		if err = checkRetrievable(taken); err == nil {
-			got, err = b.retrieve(taken)
+			got, err = b.retrieve(taken, tab)
 		}
 		if err == nil {
 			_, hold, err = s.forSession(in) // the lock was let go meanwhile

@@ -3,6 +3,8 @@ package core
 import (
 	"cmp"
 	"slices"
+
+	"github.com/busbar-mq/busbar/core/budget"
 )
 
 // Tx gathers sends that become visible together, with the settlements given to
@@ -13,13 +15,18 @@ type Tx struct {
 
 	// Guarded by the broker's lock.
 	sends   []publication
-	targets []target // of all the sends, end to end
+	targets []target // of the latest sends, end to end
 	steps   []txStep
 	claimed map[Lock]bool
 	size    int // towards Limits.TransactionSize
 	logged  bool
 	doom    error
 	ended   bool
+
+	// bytes is its memory, paid what the tab has for that, and starved why it can have no more.
+	tab         budget.Tab
+	bytes, paid int64
+	starved     error
 }
 
 // bytesPerUnit is how much data in memory counts as one towards a transaction's size: about what a staged message takes.
@@ -32,7 +39,11 @@ type txStep struct {
 }
 
 // Begin starts a transaction, which must end with Commit or Rollback.
-func (c *Client) Begin() *Tx { return &Tx{client: c} }
+func (c *Client) Begin() *Tx {
+	t := &Tx{client: c, tab: budget.Tab{Account: c.account()}}
+	include(&c.transactions, t)
+	return t
+}
 
 // Doom makes Commit fail: one of the transaction's sends was refused, and a
 // client that sends without waiting may never have looked.
@@ -44,8 +55,8 @@ func (t *Tx) Doom(cause error) {
 
 func (t *Tx) doomLocked(cause error) { t.doom = cmp.Or(t.doom, cause) }
 
-// grow counts more towards the transaction's size, if it can take that.
-func (t *Tx) grow(more int) error {
+// grow counts more towards the transaction's size and its memory, if it can take that.
+func (t *Tx) grow(more, bytes int) error {
 	if t.ended {
 		return Errorf(NotAllowed, "the transaction has already ended")
 	}
@@ -53,16 +64,19 @@ func (t *Tx) grow(more int) error {
 		return Errorf(OverLimit, "the transaction is over the transaction-size limit of %d message copies and settlements", limit)
 	}
 	t.size += more
-	return nil
+	return t.reserve(bytes)
 }
 
 // add keeps routed messages for Commit.
 func (t *Tx) add(publications []publication) error {
-	b, size := t.client.broker, 0
+	b, size, bytes := t.client.broker, 0, txMessageBytes*len(publications)
 	for i := range publications {
 		size += len(publications[i].targets) + len(publications[i].gates)
+		for _, to := range publications[i].targets {
+			bytes += len(to.session) + len(to.amendment)
+		}
 	}
-	if err := t.grow(size); err != nil {
+	if err := t.grow(size, bytes+txCopyBytes*size); err != nil {
 		return err
 	}
 	for _, p := range publications {
@@ -79,6 +93,9 @@ func (t *Tx) add(publications []publication) error {
 			to.queue.entity.users++
 		}
 		t.logged = t.logged || p.parcel.logged
+		if cap(t.targets)-len(t.targets) < len(p.targets) { // growing it would leave earlier sends holding every old array
+			t.targets = make([]target, 0, max(len(p.targets), min(2*cap(t.targets), maxScan)))
+		}
 		t.targets = append(t.targets, p.targets...)
 		p.targets, p.gates = t.targets[len(t.targets)-len(p.targets):], slices.Clone(p.gates)
 		t.sends = append(t.sends, p)
@@ -96,7 +113,7 @@ func (t *Tx) perform(size int, step txStep) (Ticket, error) {
 		return step.commit(), nil
 	}
 	if err == nil {
-		err = t.grow(max(size, 1))
+		err = t.grow(max(size, 1), max(size, 1)*bytesPerUnit)
 	}
 	if err == nil {
 		t.steps = append(t.steps, step)
@@ -131,7 +148,7 @@ func (t *Tx) Commit(settlements []Settlement) (Ticket, error) {
 }
 
 func (t *Tx) check(settlements []Settlement) error {
-	err := cmp.Or(t.doom, t.grow(len(settlements)), t.client.broker.checkSettlements(settlements))
+	err := cmp.Or(t.doom, t.grow(len(settlements), 0), t.client.broker.checkSettlements(settlements))
 	for _, step := range t.steps {
 		if err == nil && step.check != nil {
 			err = step.check()
@@ -177,5 +194,7 @@ func (t *Tx) letGo() {
 // end also covers the client's earlier settlements, which had no reply of their own to wait for.
 func (t *Tx) end(ticket Ticket) Ticket {
 	t.sends, t.targets, t.steps, t.ended = nil, nil, nil, true
+	t.tab.Set(0)
+	delete(t.client.transactions, t)
 	return t.client.barrier(ticket)
 }

@@ -79,12 +79,15 @@ func (p *Provider) Connect(clientID string, sole bool, wake func()) (*Connection
 	return c, nil
 }
 
-// Close deletes the connection's temporary destinations and frees its client ID.
+// Close deletes the connection's temporary destinations and frees its client ID. A second call does no harm.
 func (c *Connection) Close() {
 	c.Client.Close()
 	p := c.provider
 	p.clientsMu.Lock()
 	defer p.clientsMu.Unlock()
+	if _, open := p.connections[c]; !open {
+		return
+	}
 	delete(p.connections, c)
 	if use := p.clients[c.clientID]; use.connections > 1 {
 		p.clients[c.clientID] = clientIDUse{connections: use.connections - 1}

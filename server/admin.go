@@ -26,7 +26,7 @@ func (s *Server) openJournal(o Options) {
 // adminOptions returns those of the JSON API that need no broker.
 func (s *Server) adminOptions(o Options) admin.Options {
 	options := admin.Options{
-		Spelling: config.Spelling{}, Authority: s.authority, Audit: s.audit, Logger: o.Logger,
+		Spelling: config.Spelling{}, Authority: s.authority, Audit: s.audit, Logger: o.Logger, Budget: s.budget, Panics: s.panics,
 		Defaults: func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
 		Version:  Version(), Namespace: o.Config.Namespace, InMemory: o.DataDir == "", MaxMessageSize: o.Config.Limits.MessageSize,
 	}

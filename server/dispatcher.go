@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/socket"
 )
@@ -30,12 +30,12 @@ type dispatcher struct {
 	logger                           *slog.Logger
 	authority                        *auth.Authority
 	certificates                     *certificates
-	maxConnections                   int64
+	door                             *door
+	budget                           *budget.Budget
+	panics                           *socket.Panics
 	sniffTimeout                     time.Duration
 	tls                              *tls.Config
 	serveAMQP, serveSTOMP, serveHTTP handler
-
-	connections atomic.Int64
 }
 
 // run returns once listener is closed and all of its connections have ended.
@@ -61,22 +61,45 @@ func (d *dispatcher) run(ctx context.Context, listener net.Listener) {
 		}
 		pause = minAcceptPause
 
-		if d.connections.Add(1) > d.maxConnections {
-			d.connections.Add(-1)
-			d.logger.Warn("refusing connections: limits.connections is reached", "limit", d.maxConnections, "remote", conn.RemoteAddr())
-			conn.Close()
-			continue
+		if seat := d.admit(conn); seat != nil {
+			running.Go(func() { d.serve(ctx, seat, func(ctx context.Context) { d.dispatch(ctx, conn, seat) }) })
 		}
-		running.Go(func() {
-			defer d.connections.Add(-1)
-			defer conn.Close()
-			d.dispatch(ctx, conn)
-		})
 	}
 }
 
-func (d *dispatcher) dispatch(ctx context.Context, accepted net.Conn) {
-	conn, p, sniffed, err := d.identify(ctx, accepted)
+// admit returns a connection's seat, or else closes it.
+func (d *dispatcher) admit(conn net.Conn) *seat {
+	seat, refusal := d.door.enter(conn)
+	if refusal != nil {
+		d.logger.Warn("refusing connections", "remote", conn.RemoteAddr(), "error", refusal)
+	}
+	if seat == nil {
+		conn.Close()
+	}
+	return seat
+}
+
+// serve gives a connection its account, runs it, and closes it. It is the last to catch its panics.
+func (d *dispatcher) serve(ctx context.Context, seat *seat, run func(context.Context)) {
+	defer seat.leave()
+	defer seat.conn.Close()
+	defer func() {
+		if value := recover(); value != nil {
+			d.panics.Note(seat.conn.RemoteAddr().String(), value)
+		}
+	}()
+	ctx, end := context.WithCancelCause(socket.WithAdmission(ctx, socket.Admission{Refusal: seat.refusal, SetKnown: seat.setKnown}))
+	defer end(nil)
+	account := d.budget.Open(end)
+	defer account.Close()
+	run(budget.WithAccount(ctx, account))
+	if cause := account.Evicted(); cause != nil {
+		d.logger.Warn("closed a connection to stay within limits.memory", "remote", seat.conn.RemoteAddr(), "error", cause)
+	}
+}
+
+func (d *dispatcher) dispatch(ctx context.Context, accepted net.Conn, seat *seat) {
+	conn, p, sniffed, err := d.identify(ctx, accepted, seat)
 	if err != nil {
 		// Load balancers probe by connecting and leaving, so this is no cause for a warning.
 		d.logger.Debug("connection ended before its protocol was known", "remote", accepted.RemoteAddr(), "error", err)
@@ -90,6 +113,9 @@ func (d *dispatcher) dispatch(ctx context.Context, accepted net.Conn) {
 			return
 		}
 		transport.Welcome = nil // it may be a health check, which only its request can show
+	}
+	if p == protocolHTTP {
+		seat.addBytes(httpBytes)
 	}
 	d.serveAs(withAccepted(ctx, accepted), conn, p, sniffed, transport)
 }
@@ -114,13 +140,14 @@ func (d *dispatcher) serveAs(ctx context.Context, conn net.Conn, p protocol, sni
 
 // identify sniffs conn within the time limit, and sniffs again inside TLS.
 // It returns the connection that the protocol runs on, without a deadline.
-func (d *dispatcher) identify(ctx context.Context, accepted net.Conn) (conn net.Conn, p protocol, sniffed []byte, err error) {
+func (d *dispatcher) identify(ctx context.Context, accepted net.Conn, seat *seat) (conn net.Conn, p protocol, sniffed []byte, err error) {
 	defer context.AfterFunc(ctx, func() { accepted.Close() })()
 	conn = accepted
 	if err = conn.SetDeadline(time.Now().Add(d.sniffTimeout)); err == nil {
 		p, sniffed, err = sniff(conn)
 	}
 	if p == protocolTLS {
+		seat.addBytes(tlsBytes)
 		if conn, err = d.secure(ctx, conn, sniffed); err == nil {
 			p, sniffed, err = sniff(conn)
 		}
@@ -133,6 +160,10 @@ func (d *dispatcher) identify(ctx context.Context, accepted net.Conn) (conn net.
 
 func (d *dispatcher) secure(ctx context.Context, conn net.Conn, sniffed []byte) (net.Conn, error) {
 	secured := socket.TLSServer(conn, sniffed, d.tls)
+	secured.ChargeTo(budget.AccountOf(ctx))
+	tab := budget.Tab{Account: budget.AccountOf(ctx)}
+	tab.Set(handshakeBytes)
+	defer tab.Set(0)
 	err := secured.Handshake()
 	if err != nil && ctx.Err() == nil {
 		d.logger.Warn("a TLS handshake failed; most often the client does not trust the certificate (see busbar cert --help)",

@@ -53,6 +53,11 @@ func (l *flakyListener) Accept() (net.Conn, error) {
 }
 
 func echo(ctx context.Context, conn net.Conn, sniffed []byte) {
+	admission := socket.AdmissionOf(ctx)
+	if admission.Refusal != nil {
+		return
+	}
+	admission.SetKnown(true)
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 	_, _ = io.Copy(conn, io.MultiReader(strings.NewReader(string(sniffed)), conn))
 }
@@ -72,7 +77,7 @@ func startPipeRig(t *testing.T, maxConnections int64, acceptFailures int) *pipeR
 		broker:  webSockets{{socket.Subprotocol{Name: "echo"}, echo}},
 	}).routes(), time.Minute, logger)
 	d := &dispatcher{
-		logger: throttle(logger, 1), authority: auth.New(auth.Options{}), certificates: r.certificates, maxConnections: maxConnections, sniffTimeout: time.Minute,
+		logger: throttle(logger, 1), authority: auth.New(auth.Options{}), certificates: r.certificates, door: newDoor(int(maxConnections), 1, nil, logger), sniffTimeout: time.Minute,
 		tls: r.certificates.config(), serveHTTP: web.serve, serveAMQP: echo,
 	}
 	ctx, cancel := context.WithCancel(t.Context())

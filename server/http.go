@@ -7,8 +7,10 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/protocols/socket"
 )
 
@@ -53,6 +55,7 @@ func (h *httpServer) serve(ctx context.Context, conn net.Conn, sniffed []byte) {
 	open, closed := context.WithCancel(ctx)
 	defer closed()
 	c := &httpConn{Conn: conn, ctx: ctx, unread: sniffed, onClose: closed, upgraded: make(chan func(context.Context), 1)}
+	c.input.Account, c.output.Account = budget.AccountOf(ctx), budget.AccountOf(ctx)
 	var handed net.Conn = c
 	if secured, ok := conn.(*socket.TLSConn); ok {
 		handed = httpsConn{c, secured.Conn}
@@ -102,6 +105,9 @@ type httpConn struct {
 	// unread holds the bytes that sniffing took.
 	unread  []byte
 	onClose func()
+	// input pays for the request under way, and output for a write that the client is slow to take.
+	input, output budget.Tab
+	inRequest     atomic.Bool // its header is whole
 	// upgraded takes the protocol that follows HTTP. That runs on the dispatcher's goroutine,
 	// which a stopping broker waits for.
 	upgraded chan func(context.Context)
@@ -123,11 +129,21 @@ func unwrap(conn net.Conn) *httpConn {
 
 func (c *httpConn) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
-		return c.Conn.Read(p)
+		n, err := c.Conn.Read(p)
+		if !c.inRequest.Load() {
+			c.input.Add(headerFactor * int64(n))
+		}
+		return n, err
 	}
 	n := copy(p, c.unread)
 	c.unread = c.unread[n:]
 	return n, nil
+}
+
+func (c *httpConn) Write(p []byte) (int, error) {
+	c.output.Set(int64(len(p)))
+	defer c.output.Set(0)
+	return c.Conn.Write(p)
 }
 
 func (c *httpConn) Close() error {

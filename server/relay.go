@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/protocols/admin"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/socket"
@@ -108,6 +109,9 @@ func (u upstream) Close() error {
 func (s *Server) route(p protocol) handler {
 	return func(ctx context.Context, conn net.Conn, sniffed []byte) {
 		v := s.service.Load()
+		if v == nil && socket.AdmissionOf(ctx).Refusal != nil {
+			return
+		}
 		if v == nil {
 			var leader net.Conn
 			var err error
@@ -126,6 +130,9 @@ func (s *Server) route(p protocol) handler {
 func pipe(ctx context.Context, client net.Conn, leader upstream, sniffed []byte) {
 	defer leader.Close()
 	defer context.AfterFunc(ctx, func() { leader.Close(); acceptedOf(ctx).Close() })()
+	socket.AdmissionOf(ctx).SetKnown(true) // whether it logs in is the leader's business
+	tab := budget.Tab{Account: budget.AccountOf(ctx)}
+	tab.Set(2*relayBuffer + tlsBytes)
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
@@ -169,6 +176,9 @@ func (s *Server) routeHTTP(w http.ResponseWriter, r *http.Request) {
 		v.ServeHTTP(w, r)
 	case err == nil:
 		defer leader.Close()
+		if wantsWebSocket(r) {
+			socket.AdmissionOf(r.Context()).SetKnown(true)
+		}
 		c.proxy(leader).ServeHTTP(patientResponse{w, stalledResponse}, r)
 	default:
 		c.refuseHTTP(w, r, err)
@@ -241,5 +251,10 @@ func (d *dispatcher) serveRelayed(ctx context.Context, conn *tls.Conn, about jso
 		return
 	}
 	ctx = withAccepted(context.WithValue(ctx, relayedKey{}, true), conn.NetConn())
-	d.serveAs(ctx, relayed, relayed.client.Protocol, nil, auth.Transport{CertificateName: relayed.client.CertificateName})
+	if seat := d.admit(relayed); seat != nil {
+		seat.addBytes(tlsBytes)
+		d.serve(ctx, seat, func(ctx context.Context) {
+			d.serveAs(ctx, relayed, relayed.client.Protocol, nil, auth.Transport{CertificateName: relayed.client.CertificateName})
+		})
+	}
 }

@@ -18,9 +18,11 @@ import (
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/auth"
+	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/server/config"
 	"github.com/busbar-mq/busbar/wal"
 	"github.com/busbar-mq/busbar/wal/journal"
@@ -65,6 +67,8 @@ type Server struct {
 	certificates *certificates
 	journal      *journal.Journal
 	audit        *audit.Trail
+	budget       *budget.Budget
+	panics       *socket.Panics
 
 	// A server has either a broker or a cluster. Only in a cluster is it ever without a service.
 	broker  *core.Broker
@@ -94,6 +98,7 @@ func Start(o Options) (*Server, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{stopServing: stop, started: o.Config}
 	s.failed, s.fail = context.WithCancelCause(context.Background())
+	s.budget, s.panics = budget.New(o.Config.Limits.Memory), &socket.Panics{Logger: o.Logger}
 	s.started.Queues, s.started.Topics = nil, nil // they are large, and no reload compares them
 	s.current.Store(newReloadable(o.Config))
 
@@ -147,6 +152,7 @@ func (s *Server) open(o Options) error {
 		Defaults:        func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
 		Feed:            jms.Feed,
 		Limits:          coreLimits(o.Config.Limits),
+		Budget:          s.budget,
 	}
 	if o.Cluster.Enabled() {
 		s.openJournal(o)
@@ -190,19 +196,26 @@ func (s *Server) serve(ctx context.Context, o Options) {
 		},
 		profiles: s.profiles(o.Profiles),
 	}
-	web := newHTTPServer(s.admitRequests(site.routes()), limits.LoginTimeout, o.Logger)
+	web := newHTTPServer(limitRequests(s.admitRequests(site.routes()), s.panics), limits.LoginTimeout, o.Logger)
+	web.server.MaxHeaderBytes = int(cmp.Or(limits.HeaderSize, maxHTTPHeaderBytes))
 	s.serving.Go(func() { web.run(ctx) })
 
+	filesEach := 1
+	if s.cluster != nil { // a client may be relayed
+		filesEach = 2
+	}
 	d := &dispatcher{
-		logger:         throttle(o.Logger, 1),
-		authority:      s.authority,
-		certificates:   s.certificates,
-		maxConnections: int64(limits.Connections),
-		sniffTimeout:   limits.LoginTimeout,
-		tls:            s.certificates.config(),
-		serveAMQP:      s.route(protocolAMQP),
-		serveSTOMP:     s.route(protocolSTOMP),
-		serveHTTP:      web.serve,
+		logger:       throttle(o.Logger, 1),
+		authority:    s.authority,
+		certificates: s.certificates,
+		door:         newDoor(limits.Connections, filesEach, s.budget, o.Logger),
+		budget:       s.budget,
+		panics:       s.panics,
+		sniffTimeout: limits.LoginTimeout,
+		tls:          s.certificates.config(),
+		serveAMQP:    s.route(protocolAMQP),
+		serveSTOMP:   s.route(protocolSTOMP),
+		serveHTTP:    web.serve,
 	}
 	for _, listener := range s.listeners {
 		s.serving.Go(func() { d.run(ctx, listener) })

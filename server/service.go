@@ -63,6 +63,7 @@ func (s *service) startProtocols(o Options) {
 		Logger:    clientLog,
 		Authority: s.authority,
 		Version:   Version(),
+		Panics:    s.panics,
 		Limits:    amqpLimits(limits),
 		Failover:  s.cluster.clientAddresses,
 	}).Serve)
@@ -72,6 +73,7 @@ func (s *service) startProtocols(o Options) {
 		Logger:    clientLog,
 		Authority: s.authority,
 		Version:   Version(),
+		Panics:    s.panics,
 		Limits:    stompLimits(limits),
 	}).Serve)
 	s.handlers = map[protocol]handler{protocolAMQP: serveAMQP, protocolSTOMP: serveSTOMP}

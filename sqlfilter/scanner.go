@@ -203,7 +203,7 @@ func (s *scanner) count(token lexer.Token) error {
 		return errorAt(token.Pos, "over the limit of %d tokens (names, literals and operators)", s.limits.Tokens)
 	}
 	if s.parentheses+s.prefixes > s.limits.Nesting {
-		return errorAt(token.Pos, "over the nesting limit of %d levels (parentheses, NOTs and signs)", s.limits.Nesting)
+		return errorAt(token.Pos, "over the filter-nesting limit of %d levels (parentheses, NOTs and signs)", s.limits.Nesting)
 	}
 	return nil
 }

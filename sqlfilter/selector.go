@@ -30,18 +30,23 @@ func selectorCompiler[M any](types typing, bind Binder[M]) compiler[M] {
 	return compiler[M]{typing: types, bind: bind, fields: map[field]func(M) Value{}}
 }
 
-// selectorTree returns no tree for a selector that is blank or refused.
-func selectorTree(text string, limits Limits) (expr, typing, error) {
-	language, types := &selectorSyntax, jmsTyping
+// cutPrefixes returns a selector without its prefixes, and what they ask for.
+func cutPrefixes(text string) (_ string, language *syntax, types typing) {
+	language, types = &selectorSyntax, jmsTyping
 	for {
 		if rest, ok := strings.CutPrefix(text, ConvertStringsPrefix); ok {
 			text, types = rest, convertingTyping
 		} else if rest, ok := strings.CutPrefix(text, HyphenatedPrefix); ok {
 			text, language = rest, &hyphenatedSyntax
 		} else {
-			break
+			return text, language, types
 		}
 	}
+}
+
+// selectorTree returns no tree for a selector that is blank or refused.
+func selectorTree(text string, limits Limits) (expr, typing, error) {
+	text, language, types := cutPrefixes(text)
 	root, err := parse(selectorParser(), language, text, limits)
 	if root == nil {
 		return nil, types, language.refusal(err)

@@ -207,7 +207,7 @@ func TestLimits(t *testing.T) {
 		want   string // empty if the text is accepted
 	}{
 		{text: nested(1000)},
-		{text: nested(1001), want: "invalid selector at line 1, column 1001: over the nesting limit of 1000 levels"},
+		{text: nested(1001), want: "invalid selector at line 1, column 1001: over the filter-nesting limit of 1000 levels"},
 		{text: nested(100_000), want: "nesting limit of 1000"},
 		{text: strings.Repeat("NOT ", 1000) + "yes"},
 		{text: strings.Repeat("NOT ", 1001) + "yes", want: "nesting limit of 1000"},
@@ -215,7 +215,7 @@ func TestLimits(t *testing.T) {
 		{text: strings.Repeat("(NOT no) AND ", 2000) + "yes"},
 		{text: strings.Repeat("1 + ", 5000) + "n = 5007"},
 		{text: strings.Repeat("1+", 50_001), want: "limit of 100000 tokens"},
-		{text: strings.Repeat(" ", 1<<20+1), want: "invalid selector: its 1048577 bytes are over the length limit of 1048576"},
+		{text: strings.Repeat(" ", 1<<20+1), want: "invalid selector: its 1048577 bytes are over the filter-length limit of 1048576"},
 		{text: "(n - 1 = 6)", limits: Limits{Length: 11, Tokens: 7, Nesting: 1}},
 		{text: "(n - 1 = 6)", limits: Limits{Length: 10}, want: "length limit of 10"},
 		{text: "(n - 1 = 6)", limits: Limits{Tokens: 6}, want: "limit of 6 tokens"},

@@ -204,7 +204,7 @@ func (b *sqlBuilder) literal(token lexer.Token, signs []string) Value {
 	case token.Type == tokenParameter:
 		v := b.parameters[b.parameterName(token)]
 		if b.room -= len(v.text); b.room < 0 {
-			b.refuse(token.Pos, "with the text of its parameters it is over the length limit")
+			b.refuse(token.Pos, "with the text of its parameters it is over the filter-length limit")
 			return Value{}
 		}
 		return v

@@ -73,16 +73,29 @@ func newParser[Root any]() func() *participle.Parser[Root] {
 	})
 }
 
-// parse returns nil with an error, and for a text that has no tokens.
-func parse[Root any](parser *participle.Parser[Root], language *syntax, text string, limits Limits) (*Root, error) {
+// Parsing takes hundreds of times a text's size in memory, so long ones take turns.
+const longText = 2 << 10
+
+var parsingLong sync.Mutex
+
+func scan(language *syntax, text string, limits Limits) (*lexer.PeekingLexer, error) {
 	limits = limits.withDefaults()
 	if len(text) > limits.Length {
-		return nil, &Error{Reason: fmt.Sprintf("its %d bytes are over the length limit of %d", len(text), limits.Length)}
+		return nil, &Error{Reason: fmt.Sprintf("its %d bytes are over the filter-length limit of %d", len(text), limits.Length)}
 	}
 	if !utf8.ValidString(text) {
 		return nil, &Error{Reason: "it is not valid UTF-8"}
 	}
-	tokens, err := lexer.Upgrade(newScanner(language, text, limits))
+	return lexer.Upgrade(newScanner(language, text, limits))
+}
+
+// parse returns nil with an error, and for a text that has no tokens.
+func parse[Root any](parser *participle.Parser[Root], language *syntax, text string, limits Limits) (*Root, error) {
+	if len(text) > longText {
+		parsingLong.Lock()
+		defer parsingLong.Unlock()
+	}
+	tokens, err := scan(language, text, limits)
 	if err != nil || tokens.Peek().EOF() {
 		return nil, err
 	}

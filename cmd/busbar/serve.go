@@ -10,6 +10,7 @@ import (
 	httpprof "net/http/pprof"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"runtime/pprof"
 	"strings"
 	"syscall"
@@ -53,6 +54,7 @@ func runBroker(cmd *cobra.Command, f *serveFlags) error {
 	if process.Pprof {
 		options.Profiles = profiles()
 	}
+	limitCollector(options)
 	broker, err := server.Start(options)
 	if err != nil {
 		return err
@@ -70,6 +72,13 @@ func runBroker(cmd *cobra.Command, f *serveFlags) error {
 		case <-broker.Failed():
 			return broker.Close()
 		}
+	}
+}
+
+// limitCollector has garbage collected in time to stay within the memory budget, unless GOMEMLIMIT says otherwise.
+func limitCollector(o server.Options) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(o.CollectorLimit())
 	}
 }
 

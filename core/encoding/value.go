@@ -23,7 +23,7 @@ var (
 	ErrTruncated  = errors.New("an AMQP value is cut short")
 	ErrFormatCode = errors.New("an AMQP value has an unknown format code")
 	ErrCount      = errors.New("an AMQP list, map or array does not hold the number of items it declares")
-	ErrTooDeep    = errors.New("AMQP values are nested too deeply")
+	ErrTooDeep    = errors.New("AMQP values are nested too deeply for the value-nesting limit")
 	ErrType       = errors.New("an AMQP value has the wrong type")
 )
 
@@ -132,6 +132,12 @@ func (v Value) Validate() error {
 		return ErrCount
 	}
 	return v.validate(MaxDepth)
+}
+
+// NestsDeeper reports whether the first value in v has more than so many levels.
+func (v Value) NestsDeeper(depth int) bool {
+	first, _, err := Split(v)
+	return err == nil && errors.Is(first.validate(depth), ErrTooDeep)
 }
 
 func (v Value) validate(depth int) error {

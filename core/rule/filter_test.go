@@ -208,8 +208,8 @@ func TestRefusals(t *testing.T) {
 		"a LIKE 'b' ESCAPE 'cd'": `column 19: the ESCAPE is the string 'cd', not one character`,
 		"a = 1e999":              `column 5: the number "1e999" is outside the range of a double`,
 
-		strings.Repeat("p(", 1001):   "over the nesting limit of 1000 levels (parentheses, NOTs and signs)",
-		strings.Repeat("a", 1<<20+1): "over the length limit of 1048576",
+		strings.Repeat("p(", 1001):   "over the filter-nesting limit of 1000 levels (parentheses, NOTs and signs)",
+		strings.Repeat("a", 1<<20+1): "over the filter-length limit of 1048576",
 	} {
 		check(sql(text), want)
 	}
@@ -232,7 +232,7 @@ func TestRefusals(t *testing.T) {
 	check(sql("1=1", named(encoding.AppendBinary(nil, "b"))), `the parameter "@a" is of the AMQP type binary, which rules cannot examine`)
 	check(sql("1=1", named(uuid[:5])), `the parameter "@a" is malformed: an AMQP value is cut short`)
 	check(sql("1=1", named(null), named(null)), `the parameter "@a" is given twice`)
-	check(sql("a LIKE @a OR b LIKE @a", named(str(strings.Repeat("%", 1<<19)))), "with the text of its parameters it is over the length limit")
+	check(sql("a LIKE @a OR b LIKE @a", named(str(strings.Repeat("%", 1<<19)))), "with the text of its parameters it is over the filter-length limit")
 	check(correlation(rule.WantedValues{Properties: []rule.Parameter{named(null)}}), `the property "@a" is null, which equals nothing`)
 	check(rule.Rule{Filter: rule.Filter{Kind: rule.Selector}}, "is not a Service Bus filter")
 }

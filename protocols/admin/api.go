@@ -11,13 +11,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/bridge"
+	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/protocols/watch"
 	"github.com/busbar-mq/busbar/wal/replicated"
 )
@@ -49,6 +52,9 @@ type Options struct {
 	Authority *auth.Authority
 	Audit     *audit.Trail
 	Logger    *slog.Logger
+	// Budget and Panics, unless nil, are shown in the status and the metrics.
+	Budget *budget.Budget
+	Panics *socket.Panics
 	// Defaults gives the properties that a new entity starts from.
 	Defaults func(core.Spec) core.Properties
 
@@ -70,6 +76,7 @@ type API struct {
 	closed  bool
 	// updating keeps one merge from undoing another.
 	updating sync.Mutex
+	backups  atomic.Int32 // under way
 }
 
 // A route is one operation. Its function writes the reply, or returns an error before it has begun to.
@@ -193,6 +200,8 @@ func (a *API) handle(pattern string, serve func(*call) error) {
 		a.serving.RLock()
 		defer a.serving.RUnlock()
 		c := &call{Options: &a.options, api: a, writer: w, request: r}
+		c.tab.Account = budget.AccountOf(r.Context())
+		defer c.tab.Set(0)
 		var err error
 		switch {
 		case a.closed:

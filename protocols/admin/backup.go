@@ -5,13 +5,21 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/wal"
 )
 
 // sizeHintHeader says about how many bytes a backup has.
 const sizeHintHeader = "Busbar-Size-Hint"
 
+// maxBackups bounds those under way, as each keeps a file of the data folder open.
+const maxBackups = 8
+
 func (c *call) backup() error {
+	defer c.api.backups.Add(-1)
+	if c.api.backups.Add(1) > maxBackups {
+		return core.Errorf(core.OverLimit, "the limit of %d backups at once is reached", maxBackups)
+	}
 	further, err := c.Bridges.Files()
 	if err != nil {
 		return err

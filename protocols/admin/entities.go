@@ -249,6 +249,10 @@ func (c *call) visible(kind core.Kind) []*core.Entity {
 	return all
 }
 
+// listedBytes is about what a request keeps of each entity that it goes through.
+const listedBytes = 256
+
 func (c *call) onlyVisible(all []*core.Entity) []*core.Entity {
+	c.tab.Add(listedBytes * int64(len(all)))
 	return slices.DeleteFunc(slices.Clone(all), func(e *core.Entity) bool { return !c.sees(e) })
 }

@@ -46,6 +46,7 @@ func (c *call) metrics() error {
 	defer out.Flush() // fails only if the client has gone
 	isManager := c.checkManager() == nil
 	if isManager {
+		c.writeMemoryMetrics(&out)
 		writeRuntimeMetrics(&out)
 	}
 	if isManager && c.Node != nil {
@@ -101,13 +102,10 @@ func (c *call) writeBridgeMetrics(out *exposition) {
 }
 
 func writeRuntimeMetrics(out *exposition) {
-	read := []metrics.Sample{
-		{Name: "/sched/goroutines:goroutines"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/cycles/total:gc-cycles"},
-	}
+	read := []metrics.Sample{{Name: "/sched/goroutines:goroutines"}, {Name: "/gc/cycles/total:gc-cycles"}}
 	metrics.Read(read)
 	out.single("goroutines", "Goroutines in the process.", int64(read[0].Value.Uint64()))
-	out.single("memory_bytes", "Memory that the Go runtime holds.", int64(read[1].Value.Uint64()-read[2].Value.Uint64()))
-	out.single("gc_cycles_total", "Garbage collections.", int64(read[3].Value.Uint64()))
+	out.single("gc_cycles_total", "Garbage collections.", int64(read[1].Value.Uint64()))
 }
 
 func (c *call) writeEntityMetrics(out *exposition) {

@@ -340,6 +340,14 @@ components:
         user: *string
         manager: {type: boolean, description: The caller may manage the whole namespace}
         totals: &totals {$ref: "#/components/schemas/Totals"}
+        memory:
+          type: object
+          description: >-
+            For a manager. In bytes: the budget, what the process holds, the part of the budget that can be charged,
+            and the four uses that are charged to it. Then the connections closed and the requests refused for memory.
+          properties:
+            {limit: *integer, process: *integer, room: *integer, connections: *integer, held: *integer, entities: *integer, indexes: *integer,
+             evictions: *integer, refusals: *integer}
     Totals:
       type: object
       description: Over what the caller may see. `in` and what follows count from the broker's start. The last two are 0 except for a manager.

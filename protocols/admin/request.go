@@ -19,6 +19,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/protocols/auth"
 )
 
@@ -40,6 +41,7 @@ type call struct {
 	request *http.Request
 	grant   *auth.Grant
 	query   url.Values
+	tab     budget.Tab // for what the reply is made from
 }
 
 func invalid(format string, args ...any) error { return core.Errorf(core.Invalid, format, args...) }
@@ -122,6 +124,9 @@ func (c *call) decode(into any, limit int64) error {
 	body, err := io.ReadAll(http.MaxBytesReader(c.writer, c.request.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return core.Errorf(core.TooLarge, "the body of this request may have at most %d bytes", limit)
+	}
+	if core.CodeOf(err) == core.OverLimit {
+		return err
 	}
 	if err != nil {
 		return invalid("the body cannot be read: %v", err)

@@ -78,12 +78,17 @@ type statusView struct {
 	User      string  `json:"user"`
 	Manager   bool    `json:"manager"`
 	Totals    totals  `json:"totals"`
+	// Memory is for managers.
+	Memory *memoryView `json:"memory,omitempty"`
 }
 
 func (c *call) status() error {
 	view := statusView{
 		Version: c.Version, Namespace: cmp.Or(c.Namespace, "busbar"), Started: instant(c.api.started.UnixMilli()), Storage: "disk",
 		Open: c.Authority.Open(), User: c.grant.Name, Manager: c.checkManager() == nil, Totals: c.totals(),
+	}
+	if view.Manager {
+		view.Memory = c.memory()
 	}
 	if c.InMemory {
 		view.Storage = "memory"

@@ -32,6 +32,7 @@ func (c *conn) watchAccess() {
 	}
 	deadline := time.Now().Add(c.options.Limits.LoginTimeout)
 	c.accessReview = time.AfterFunc(min(accessReviewPeriod, c.options.Limits.LoginTimeout), func() {
+		defer c.wire.Contain()
 		if c.access.Anonymous() && !time.Now().Before(deadline) {
 			c.wire.Interrupt(frame.Errorf(frame.CondUnauthorizedAccess,
 				"the connection gave no login, and no valid token within the login-timeout limit of %v", c.options.Limits.LoginTimeout))

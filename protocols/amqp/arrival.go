@@ -22,6 +22,7 @@ type arrival struct {
 	message upload.Message
 	whole   *[]byte
 	charged int // against the connection's partialBytes
+	buffers int // against its heldBytes
 }
 
 var wholeBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -51,7 +52,12 @@ func (in *incoming) continueArrival(t *frame.Transfer) {
 		in.fail(frame.Errorf(frame.CondResourceLimitExceeded, "the connection's unfinished messages are over the limit of %d bytes", maxPartialBytes))
 		return
 	}
-	if t.More {
+	buffers := a.message.Capacity()
+	if a.whole != nil {
+		buffers = cap(*a.whole)
+	}
+	c.heldBytes, a.buffers = c.heldBytes+buffers-a.buffers, buffers
+	if c.charge(); t.More {
 		return
 	}
 	var raw []byte
@@ -113,5 +119,6 @@ func (a *arrival) free() {
 		wholeBuffers.Put(a.whole)
 	}
 	a.countInTransaction(-1)
-	a.link.session.conn.partialBytes -= a.charged
+	c := a.link.session.conn
+	c.partialBytes, c.heldBytes = c.partialBytes-a.charged, c.heldBytes-a.buffers
 }

@@ -61,7 +61,9 @@ func (c *conn) handOver() {
 	}
 	sends, envelopes := b.sends[:b.sendCount], b.envelopes[:b.sendCount]
 	if len(sends) > 0 {
+		c.working.Set(batchBytes)
 		c.wire.KeepBeating(func() { c.client.Send(sends) })
+		c.working.Set(0)
 	}
 	for i := 0; c.watch != nil && i < len(sends); i++ {
 		c.watch.Sent(envelopes[i].link.watched, &sends[i])

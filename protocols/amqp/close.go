@@ -7,6 +7,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
 	"github.com/busbar-mq/busbar/protocols/auth"
+	"github.com/busbar-mq/busbar/protocols/socket"
 )
 
 // settleUp waits until all that the peer has done is stored, and tells it so.
@@ -50,7 +51,9 @@ func (c *conn) releaseSessions(how core.Ending) {
 // finish lets go of all that the connection holds, and says goodbye if the peer can still hear.
 func (c *conn) finish(cause error) {
 	farewell, refusal := errors.AsType[*frame.Error](cause)
-	if refusal && farewell != errStopping {
+	if evicted := c.tab.Account.Evicted(); evicted != nil && (farewell == errStopping || !refusal && !errors.Is(cause, errClosed)) {
+		farewell, refusal = wireError(evicted), true
+	} else if refusal && farewell != errStopping {
 		c.log("closed a connection", "error", farewell)
 	}
 	if c.client == nil {
@@ -59,7 +62,9 @@ func (c *conn) finish(cause error) {
 		}
 	} else {
 		how := core.Lost
-		if farewell == errStopping {
+		if c.tab.Account.Evicted() != nil {
+			how = core.Interrupted
+		} else if farewell == errStopping {
 			how = core.Interrupted
 			if cause := context.Cause(c.stopping); errors.Is(cause, auth.ErrWithdrawn) {
 				farewell = frame.Errorf(frame.CondConnectionForced, "%v", cause)
@@ -83,5 +88,28 @@ func (c *conn) finish(cause error) {
 		c.write((&frame.Close{Error: c.fitting(farewell)}).Append)
 	} else if errors.Is(cause, errClosed) {
 		c.write((&frame.Close{}).Append)
+	}
+}
+
+// abandon is finish after a panic. It relies on the core to know what the connection held.
+func (c *conn) abandon() {
+	c.finished = true
+	if c.wire.Out.Discard(); c.client == nil { // it may end in half a frame
+		return
+	}
+	if c.accessReview != nil {
+		c.accessReview.Stop()
+	}
+	c.requests.running.Wait()
+	c.client.Abort()
+	c.client.Close()
+	c.client.Drive(false)
+	c.write((&frame.Close{Error: frame.Errorf(frame.CondInternalError, "%v", socket.ErrPanicked)}).Append)
+	for _, s := range c.sessions {
+		for _, l := range s.links {
+			if in := l.incoming; in != nil && in.to != nil && !l.detached {
+				in.to.Release()
+			}
+		}
 	}
 }

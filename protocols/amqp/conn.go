@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
@@ -17,7 +19,7 @@ import (
 )
 
 const (
-	// maxFrameSize lets a message that comes in one frame be stored in one piece.
+	// maxFrameSize is the default and the highest frame-size limit. It lets a message that comes in one frame be stored in one piece.
 	maxFrameSize = core.ChunkSize
 	// A read smaller than this suggests a peer that is waiting for us, not streaming.
 	smallRead = 32 << 10
@@ -34,6 +36,8 @@ type conn struct {
 	wire     *socket.Duplex
 	stopping context.Context // ends when the broker stops
 	access   servicebus.Access
+	// tab has what charge counts, and working the batch that waits for the disk.
+	tab, working budget.Tab
 
 	// Used by the reading goroutine only.
 	gatherer gatherer
@@ -56,6 +60,7 @@ type conn struct {
 	named        map[linkName]*link
 	links        int
 	partialBytes int // held for messages that are still arriving
+	heldBytes    int // for links, arrivals and deliveries
 	transactions map[uint64]*transaction
 	lastTxn      uint64
 	discharged   core.Ticket // of the last discharge
@@ -70,6 +75,16 @@ type conn struct {
 }
 
 func (c *conn) serve() {
+	if !c.wire.Run(c.converse) {
+		c.wire.Run(c.abandon)
+	}
+	c.finished = true
+	c.tab.Set(0)
+	c.wire.HangUp()
+	c.wire.Unlock()
+}
+
+func (c *conn) converse() {
 	c.maxFrameSize = frame.MinMaxFrameSize
 	if c.negotiate() == nil {
 		err := c.open()
@@ -78,9 +93,6 @@ func (c *conn) serve() {
 		}
 		c.finish(err)
 	}
-	c.finished = true
-	c.wire.HangUp()
-	c.wire.Unlock()
 }
 
 // run handles frames until the connection ends. It holds the lock except while it waits or drives.
@@ -128,7 +140,7 @@ func (c *conn) startPulse(peerTimeout time.Duration) {
 
 func (c *conn) handleFrames() error {
 	for {
-		f, size, err := frame.Split(c.wire.In.Bytes(), maxFrameSize)
+		f, size, err := frame.Split(c.wire.In.Bytes(), c.options.Limits.FrameSize)
 		if err == frame.ErrIncomplete { //nolint:errorlint // Split returns it bare
 			return nil
 		}
@@ -156,6 +168,10 @@ func (c *conn) handle(f frame.Frame) error {
 	if performative != encoding.DescTransfer && performative != encoding.DescDisposition {
 		c.handOver() // what follows may depend on them
 		c.gatherer.awaited = c.gatherer.awaited || performative != encoding.DescFlow
+		c.charge() // one read can hold thousands of attaches
+		if err := cmp.Or(c.tab.Account.Evicted(), c.checkNesting(f.Body)); err != nil {
+			return err
+		}
 	}
 	c.gatherer.frames++
 	switch performative {
@@ -173,6 +189,14 @@ func (c *conn) handle(f frame.Frame) error {
 		return s.handle(performative, f.Body)
 	}
 	return frame.Errorf(frame.CondDecodeError, "a frame does not start with an AMQP performative")
+}
+
+// checkNesting enforces a value-nesting limit that is lower than the one that decoding has.
+func (c *conn) checkNesting(v encoding.Value) error {
+	if limit := c.options.Limits.Nesting; limit < encoding.MaxDepth && v.NestsDeeper(limit) {
+		return frame.Errorf(frame.CondDecodeError, "%v of %d", encoding.ErrTooDeep, limit)
+	}
+	return nil
 }
 
 // followUp does the work that a pump left, when it was not the core that asked for the pump.
@@ -201,6 +225,7 @@ func (c *conn) pump() {
 		o.fail(o.endedBy)
 	}
 	c.ended = nil
+	c.charge()
 	c.wire.WriteBeat()
 
 	full := !c.wire.Out.Room()

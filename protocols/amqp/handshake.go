@@ -11,6 +11,7 @@ import (
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
 	"github.com/busbar-mq/busbar/protocols/servicebus"
+	"github.com/busbar-mq/busbar/protocols/socket"
 )
 
 const (
@@ -48,7 +49,10 @@ func (c *conn) negotiate() error {
 		return errRefused
 	}
 	// Qpid JMS now stays silent until the application first uses the connection, however long that takes.
-	c.wire.SetDeadline(time.Time{})
+	if !c.access.Anonymous() {
+		c.wire.SetDeadline(time.Time{})
+		socket.AdmissionOf(c.stopping).SetKnown(true)
+	}
 	if header == frame.HeaderSASL {
 		if header, err = c.readHeader(); err != nil {
 			return err
@@ -171,9 +175,9 @@ func clip(text string) string { return text[:min(len(text), 256)] }
 
 // open reads the peer's open and joins the broker.
 func (c *conn) open() error {
-	f, err := c.readFrame(maxFrameSize)
+	f, err := c.readFrame(c.options.Limits.FrameSize)
 	for err == nil && f.Type == frame.TypeAMQP && len(f.Body) == 0 {
-		f, err = c.readFrame(maxFrameSize)
+		f, err = c.readFrame(c.options.Limits.FrameSize)
 	}
 	if err != nil {
 		return err
@@ -188,6 +192,13 @@ func (c *conn) open() error {
 	if open.MaxFrameSize < frame.MinMaxFrameSize {
 		return frame.Errorf(frame.CondInvalidField, "max-frame-size is %d, and must be at least %d", open.MaxFrameSize, frame.MinMaxFrameSize)
 	}
+	if refusal := socket.AdmissionOf(c.stopping).Refusal; refusal != nil {
+		return frame.Errorf(frame.CondResourceLimitExceeded, "%v", refusal)
+	}
+	if err := c.checkNesting(f.Body); err != nil {
+		return err
+	}
+	c.wire.SetDeadline(time.Time{})
 	c.maxFrameSize = min(open.MaxFrameSize, 2*maxFrameSize) // a whole chunk and its header fit one frame
 	c.isQpidJMS = open.Properties.Text("product") == "QpidJMS"
 
@@ -198,6 +209,8 @@ func (c *conn) open() error {
 		return refusal
 	}
 	c.client, client.Guard, client.ServiceBus = client, c.guard, c.usesMSSBCBS
+	client.ChargeTo(c.tab.Account)
+	c.heldBytes += len(open.ContainerID)
 	peer := jms.Peer{Protocol: "amqp", Address: c.peer.String(), Product: clip(open.Properties.Text("product"))}
 	if c.access.Login != nil {
 		peer.User = c.access.Login.Name
@@ -223,7 +236,7 @@ func (c *conn) open() error {
 // writeOpen answers the peer's open. A refusal needs one too, before its close.
 func (c *conn) writeOpen(refusing bool) {
 	open := frame.Open{
-		ContainerID: "busbar", MaxFrameSize: maxFrameSize, ChannelMax: uint16(c.options.Limits.Sessions - 1),
+		ContainerID: "busbar", MaxFrameSize: c.options.Limits.FrameSize, ChannelMax: uint16(c.options.Limits.Sessions - 1),
 		IdleTimeout:         uint32(min(c.options.Limits.IdleTimeout.Milliseconds()/2, 1<<31-1)),
 		OfferedCapabilities: offeredCapabilities,
 		Properties:          frame.Fields{"product": encoding.String("Busbar"), "version": encoding.String(c.options.Version)},

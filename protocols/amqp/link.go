@@ -19,6 +19,7 @@ type link struct {
 	// temporary is a destination that this link made, and that ends with it.
 	temporary *core.Entity
 	claims    []claim
+	bytes     int // that it adds to its connection's heldBytes
 	// heldAnswer is our attach, while the link waits for a session.
 	heldAnswer *frame.Attach
 	watched    *watch.Link
@@ -64,7 +65,8 @@ func (s *session) attach(body []byte) error {
 	}
 	l := &link{session: s, handle: attach.Handle, name: linkName{attach.Name, attach.Role}}
 	s.links[l.handle], s.handlesSeen = l, max(s.handlesSeen, uint64(l.handle)+1)
-	c.links++
+	l.bytes = linkBytes + attachFactor*len(body)
+	c.links, c.heldBytes = c.links+1, c.heldBytes+l.bytes
 
 	answer := frame.Attach{
 		Name: attach.Name, Handle: l.handle, Role: !attach.Role,
@@ -104,7 +106,7 @@ func (s *session) attach(body []byte) error {
 }
 
 func (c *conn) tooManyLinks() error {
-	return frame.Errorf(frame.CondResourceLimitExceeded, "the connection has reached the limit of %d links", c.options.Limits.Links)
+	return frame.Errorf(frame.CondResourceLimitExceeded, "the connection has reached the limit of %d links (limits.links)", c.options.Limits.Links)
 }
 
 // answer sends our attach. A refusal has a null terminus on our side.

@@ -5,9 +5,11 @@ import (
 	"sync"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
 	"github.com/busbar-mq/busbar/protocols/servicebus"
+	"github.com/busbar-mq/busbar/protocols/socket"
 )
 
 const (
@@ -130,6 +132,9 @@ func (in *incoming) startRequest(raw []byte, tx *transaction) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkNesting(request.Body()); err != nil {
+		return err
+	}
 	to := in.replyLinkFor(request)
 	if to == nil {
 		return frame.Errorf(frame.CondPreconditionFailed, "no link is attached for the reply to %.200q", request.ReplyTo())
@@ -137,6 +142,7 @@ func (in *incoming) startRequest(raw []byte, tx *transaction) error {
 	if request.Node.TakesTokens() {
 		reply, accepted := c.access.PutToken(request, c.caller())
 		if accepted {
+			socket.AdmissionOf(c.stopping).SetKnown(true)
 			c.client.ServiceBus = true
 			c.watchAccess()
 		}
@@ -157,7 +163,11 @@ func (in *incoming) startRequest(raw []byte, tx *transaction) error {
 	charged := len(raw) + requestOverhead
 	r.bytes += charged
 	r.running.Go(func() {
+		defer c.wire.Contain()
 		r.turns <- struct{}{}
+		defer func() { <-r.turns }()
+		caller.Tab = &budget.Tab{Account: c.tab.Account}
+		defer caller.Tab.Set(0)
 		// Not every SDK waits for a settlement before it peeks. Failed storage fails the request by itself.
 		_ = caller.Client.Sync()
 		reply := caller.Manage(request)
@@ -165,7 +175,6 @@ func (in *incoming) startRequest(raw []byte, tx *transaction) error {
 		r.finished = append(r.finished, finishedRequest{to, charged, reply})
 		r.mu.Unlock()
 		c.wire.WakeAndFollowUp()
-		<-r.turns
 	})
 	return nil
 }

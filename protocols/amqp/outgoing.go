@@ -68,7 +68,7 @@ func (o *outgoing) flow(flow *frame.Flow) {
 // close ends the consumer and returns what it holds. A second call does no harm.
 func (o *outgoing) close(held []core.Delivery, how core.Ending) {
 	if s := o.session; s.stalled.link == o {
-		s.stalled = stalledPiece{}
+		s.setStalled(stalledPiece{})
 	}
 	if o.replies != nil {
 		o.session.conn.requests.closeReplyLink(o)
@@ -124,7 +124,7 @@ func (o *outgoing) beginDelivery(delivery core.Delivery) {
 // writePayload sends what the session's window takes, and keeps the remainder for when it opens.
 func (o *outgoing) writePayload(head, rest []byte, more bool) {
 	if head, rest = o.writeFrames(head, rest, more); len(head)+len(rest) > 0 {
-		o.session.stalled = stalledPiece{link: o, data: slices.Concat(head, rest), more: more}
+		o.session.setStalled(stalledPiece{link: o, data: slices.Concat(head, rest), more: more})
 	}
 }
 
@@ -152,6 +152,7 @@ func (o *outgoing) writeFrames(head, rest []byte, more bool) (headLeft, restLeft
 type stalledPiece struct {
 	link    *outgoing
 	data    []byte
+	bytes   int // that it took at first
 	more    bool
 	drained bool // the link's answer to a drain must follow it
 }
@@ -165,7 +166,7 @@ func (s *session) resumeStalled() {
 		if p.drained {
 			p.link.writeFlow(true)
 		}
-		*p = stalledPiece{}
+		s.setStalled(stalledPiece{})
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/budget"
+	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/auth"
@@ -33,6 +35,8 @@ type Options struct {
 	Watchers watch.Watchers
 	// Failover, unless nil, returns the HOST:PORT of each node that a client could connect to instead.
 	Failover func() []string
+	// Panics notes a panic that has cost a connection. If it is nil, one ends the process.
+	Panics *socket.Panics
 	// Version is the broker's, to tell clients.
 	Version string
 	Limits  Limits
@@ -43,6 +47,9 @@ type Limits struct {
 	// MessageSize is the largest body in bytes. The sections around it may add 64 KiB.
 	MessageSize     int64
 	Sessions, Links int
+	// FrameSize, in bytes, and Nesting, of the values in frames and requests, can only be lowered.
+	FrameSize uint32
+	Nesting   int
 	// LoginTimeout runs from the first byte to the end of the login.
 	LoginTimeout time.Duration
 	// IdleTimeout ends a connection that sends nothing. Clients are told half of it.
@@ -66,6 +73,8 @@ func NewServer(options Options) *Server {
 	limits := &options.Limits
 	limits.MessageSize = min(cmp.Or(limits.MessageSize, 100<<20), largestMessage)
 	limits.Sessions = min(cmp.Or(limits.Sessions, 4096), 1<<16)
+	limits.FrameSize = min(cmp.Or(limits.FrameSize, maxFrameSize), maxFrameSize)
+	limits.Nesting = cmp.Or(limits.Nesting, encoding.MaxDepth)
 	limits.Links = cmp.Or(limits.Links, 65536)
 	limits.LoginTimeout = cmp.Or(limits.LoginTimeout, 30*time.Second)
 	limits.IdleTimeout = cmp.Or(limits.IdleTimeout, time.Minute)
@@ -77,6 +86,8 @@ func NewServer(options Options) *Server {
 func (s *Server) Serve(ctx context.Context, netConn net.Conn, sniffed []byte) {
 	c := s.newConn(netConn, sniffed)
 	c.stopping, c.access.Authority = ctx, s.options.Authority.For(ctx)
+	c.tab.Account, c.working.Account = budget.AccountOf(ctx), budget.AccountOf(ctx)
+	c.wire.ChargeTo(c.tab.Account)
 	defer context.AfterFunc(ctx, func() { c.wire.Interrupt(errStopping) })()
 	c.serve()
 }
@@ -84,5 +95,6 @@ func (s *Server) Serve(ctx context.Context, netConn net.Conn, sniffed []byte) {
 func (s *Server) newConn(netConn net.Conn, sniffed []byte) *conn {
 	c := &conn{stopping: context.Background(), options: &s.options, peer: netConn.RemoteAddr()}
 	c.access.Authority, c.wire = s.options.Authority, socket.NewDuplex(netConn, sniffed, c.pump, c.followUp)
+	c.wire.Panics = s.options.Panics
 	return c
 }

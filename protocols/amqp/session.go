@@ -40,7 +40,7 @@ func (c *conn) begin(f frame.Frame) error {
 	case err != nil:
 		return err
 	case int(f.Channel) >= c.options.Limits.Sessions:
-		return frame.Errorf(frame.CondFramingError, "channel %d is past the limit of %d sessions on a connection", f.Channel, c.options.Limits.Sessions)
+		return frame.Errorf(frame.CondFramingError, "channel %d is past the limit of %d sessions on a connection (limits.sessions)", f.Channel, c.options.Limits.Sessions)
 	case c.sessions[f.Channel] != nil:
 		return frame.Errorf(frame.CondIllegalState, "channel %d already has a session", f.Channel)
 	case begin.RemoteChannel.Set:
@@ -198,6 +198,7 @@ func (s *session) rollBack() {
 // release lets go of all the session's links, which an end detaches without a frame.
 func (s *session) release(how core.Ending) {
 	held := s.unsettled.takeAll()
+	s.chargeUnsettled()
 	for _, l := range s.links {
 		if l.outgoing != nil && !l.detached {
 			l.outgoing.close(held[l.outgoing], how)
@@ -210,5 +211,5 @@ func (s *session) release(how core.Ending) {
 func (s *session) forget(l *link) {
 	delete(s.links, l.handle)
 	s.recent = nil
-	s.conn.links--
+	s.conn.links, s.conn.heldBytes = s.conn.links-1, s.conn.heldBytes-l.bytes
 }

@@ -24,6 +24,7 @@ type transaction struct {
 	// The outcomes that the peer gave in it, and for each, its delivery.
 	settlements []core.Settlement
 	consumed    []consumed
+	bytes       int // that those add to the connection's heldBytes
 }
 
 type consumed struct {
@@ -60,6 +61,12 @@ func (c *conn) dropped(transfer *frame.Transfer) {
 func (t *transaction) consume(entry *unsettledEntry, settlement core.Settlement, outcome frame.State) {
 	t.settlements = append(t.settlements, settlement)
 	t.consumed = append(t.consumed, consumed{link: entry.link, id: entry.id, outcome: outcome.Kind})
+	bytes := consumedBytes
+	if d := settlement.Details; d != nil {
+		bytes += len(d.Cause.Reason) + len(d.Cause.Description) + consumedBytes
+	}
+	t.bytes += bytes
+	t.coordinator.session.conn.heldBytes += bytes
 }
 
 // stillUnsettled returns the delivery's entry if the peer gave its outcome in t without settling it.
@@ -118,7 +125,7 @@ func (in *incoming) declare(value []byte) (frame.State, error) {
 		return frame.State{}, frame.Errorf(frame.CondNotImplemented, "distributed transactions are not supported")
 	case len(c.transactions) >= c.options.Limits.Sessions:
 		return frame.State{}, frame.Errorf(frame.CondResourceLimitExceeded,
-			"the connection has reached the limit of %d open transactions, one for each session", c.options.Limits.Sessions)
+			"the connection has reached the limit of %d open transactions, one for each session (limits.sessions)", c.options.Limits.Sessions)
 	}
 	c.lastTxn++
 	t := &transaction{coordinator: in, core: c.client.Begin()}
@@ -192,7 +199,7 @@ func (t *transaction) rollBack() {
 
 func (t *transaction) end(ticket core.Ticket) {
 	c := t.coordinator.session.conn
-	t.ended, c.discharged = true, max(c.discharged, ticket)
+	t.ended, c.discharged, c.heldBytes = true, max(c.discharged, ticket), c.heldBytes-t.bytes
 	delete(c.transactions, binary.BigEndian.Uint64(t.id[:]))
 	if c.watch != nil {
 		c.watch.Discharged(t.core, t.committed)

@@ -12,7 +12,11 @@ import (
 type unsettled struct {
 	entries []unsettledEntry
 	holes   int
+	charged int // bytes
 }
+
+// keptUnsettled is the most entries that an empty list keeps room for.
+const keptUnsettled = 16 << 10
 
 type unsettledEntry struct {
 	id       int64
@@ -26,15 +30,23 @@ func (u *unsettled) add(entry unsettledEntry) {
 	if len(u.entries) == cap(u.entries) && 2*u.holes >= len(u.entries) {
 		u.entries, u.holes = slices.DeleteFunc(u.entries, func(e unsettledEntry) bool { return e.link == nil }), 0
 	}
-	u.entries = append(u.entries, entry)
+	grows := len(u.entries) == cap(u.entries)
+	if u.entries = append(u.entries, entry); grows {
+		entry.link.session.chargeUnsettled()
+	}
 	entry.link.unsettled++
 }
 
 func (u *unsettled) remove(entry *unsettledEntry) {
+	s := entry.link.session
 	entry.link.unsettled--
 	*entry = unsettledEntry{id: entry.id}
 	if u.holes++; u.holes == len(u.entries) {
 		u.entries, u.holes = u.entries[:0], 0
+		if cap(u.entries) > keptUnsettled {
+			u.entries = nil
+			s.chargeUnsettled()
+		}
 	}
 }
 
@@ -83,6 +95,6 @@ func (u *unsettled) takeAll() map[*outgoing][]core.Delivery {
 			}
 		}
 	}
-	*u = unsettled{}
+	u.entries, u.holes = nil, 0
 	return held
 }

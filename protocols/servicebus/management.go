@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
@@ -17,6 +18,8 @@ type Caller struct {
 	Guard  func(right core.Rights, path string) error
 	// Record notes in the audit trail a change that the caller has made, by its right on a path.
 	Record func(path, action, target, detail string)
+	// Tab, unless nil, pays for the messages that the request reads.
+	Tab *budget.Tab
 	// Tx is the request's transaction, or nil.
 	Tx *core.Tx
 	// SessionID is that of the request's associated link, if it has one. The Go SDK names it in no other way.
@@ -95,7 +98,7 @@ func (c Caller) run(r *Request) (answer, error) {
 	if err := c.Guard(operation.right, r.Node.entity+managementSuffix); err != nil {
 		return answer{}, err
 	}
-	running := call{Caller: c, arguments: arguments{Value: r.body()}, path: r.Node.entity + managementSuffix}
+	running := call{Caller: c, arguments: arguments{Value: r.Body()}, path: r.Node.entity + managementSuffix}
 	var err error
 	if operation.right == core.RightSend {
 		running.source.Entity, err = Destination(c.Broker, r.Node.entity)
@@ -130,7 +133,7 @@ func (c *call) peek() (answer, error) {
 	if c.err != nil {
 		return answer{}, c.err
 	}
-	got, err := c.source.Peek(uint64(max(from, 0)), min(count, maxPeekCount), c.SessionID)
+	got, err := c.source.PeekOn(c.Tab, uint64(max(from, 0)), min(count, maxPeekCount), c.SessionID)
 	if len(got) == 0 {
 		return noContent, err
 	}
@@ -163,7 +166,7 @@ func (c *call) receiveDeferred() (answer, error) {
 	if c.SessionID != "" {
 		in = new(c.session())
 	}
-	got, err := c.source.ReceiveDeferred(numbers, mode, in)
+	got, err := c.source.ReceiveDeferredOn(c.Tab, numbers, mode, in)
 	return answerWithMessages(got), err
 }
 

@@ -19,7 +19,7 @@ type Request struct {
 func ParseRequest(node Node, raw []byte) (*Request, error) {
 	r := &Request{Node: node}
 	err := r.message.Parse(slices.Clone(raw))
-	if body := r.body(); err == nil && len(body) > 0 {
+	if body := r.Body(); err == nil && len(body) > 0 {
 		err = body.Validate()
 	}
 	if err != nil {
@@ -36,7 +36,8 @@ func (r *Request) AssociatedLink() string { return r.property("associated-link-n
 
 func (r *Request) property(name string) string { return text(r.message.Property(name)) }
 
-func (r *Request) body() encoding.Value {
+// Body returns the value that the request carries.
+func (r *Request) Body() encoding.Value {
 	for section, content := range r.message.Body() {
 		if section == encoding.DescValue {
 			return content

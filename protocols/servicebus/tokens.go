@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
@@ -28,6 +29,7 @@ type Access struct {
 
 	mu     sync.Mutex
 	tokens map[string]*auth.Grant // by audience
+	bytes  atomic.Int64
 }
 
 // PutToken carries out a request to $cbs, and returns the reply and whether the token was good.
@@ -43,9 +45,9 @@ func (a *Access) putToken(r *Request) error {
 	if operation := r.property("operation"); operation != "put-token" {
 		return core.Errorf(core.NotAllowed, "$cbs takes put-token, not %.100q", operation)
 	}
-	token, isBinary := r.body().Binary()
+	token, isBinary := r.Body().Binary()
 	if !isBinary {
-		token, _ = r.body().Text()
+		token, _ = r.Body().Text()
 	}
 	grant, err := a.Authority.Token(string(token))
 	if err != nil || a.Authority.Open() {
@@ -60,9 +62,17 @@ func (a *Access) putToken(r *Request) error {
 	if a.tokens == nil {
 		a.tokens = map[string]*auth.Grant{}
 	}
+	if a.tokens[audience] == nil {
+		a.bytes.Add(tokenBytes(audience))
+	}
 	a.tokens[audience] = grant
 	return nil
 }
+
+func tokenBytes(audience string) int64 { return 1<<10 + 2*int64(len(audience)) }
+
+// Bytes returns about how much memory the tokens take.
+func (a *Access) Bytes() int { return int(a.bytes.Load()) }
 
 // Check returns nil if the login or any token gives the right on the path.
 func (a *Access) Check(right core.Rights, path string) error {
@@ -118,6 +128,12 @@ func (a *Access) DropExpired() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	before, now := len(a.tokens), time.Now()
-	maps.DeleteFunc(a.tokens, func(_ string, grant *auth.Grant) bool { return !grant.Expires.IsZero() && grant.Expires.Before(now) })
+	maps.DeleteFunc(a.tokens, func(audience string, grant *auth.Grant) bool {
+		expired := !grant.Expires.IsZero() && grant.Expires.Before(now)
+		if expired {
+			a.bytes.Add(-tokenBytes(audience))
+		}
+		return expired
+	})
 	return len(a.tokens) < before
 }

@@ -6,10 +6,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/busbar-mq/busbar/core/budget"
 )
 
 // CloseTimeout bounds a connection's last write, and the wait for the peer to hang up.
 const CloseTimeout = 2 * time.Second
+
+// evictedTimeout stands in for it while others wait for the connection's memory.
+const evictedTimeout = 100 * time.Millisecond
 
 // Duplex is a connection that one goroutine reads, and that whoever has something to say writes.
 //
@@ -19,13 +24,19 @@ type Duplex struct {
 	// In belongs to the reading goroutine.
 	In  *Reader
 	Out *Writer
+	// Panics is set before any other use.
+	Panics *Panics
 
 	conn           net.Conn
 	pump, followUp func()
+	account        *budget.Account
 
 	mu     sync.Mutex
 	wanted atomic.Bool // someone asked for a pump
 	failed atomic.Bool // a write has failed
+	broken atomic.Bool // by a panic
+	// readerHolds says that the reading goroutine has the lock, and belongs to it.
+	readerHolds bool
 	// ends holds where each message ends in Out, if the connection keeps messages apart.
 	ends       []int
 	inMessages bool
@@ -49,17 +60,34 @@ func NewDuplex(conn net.Conn, sniffed []byte, pump, followUp func()) *Duplex {
 		d.Out.conn = cutter{conn, &d.ends}
 	}
 	for w := d.Out; ; w = w.wire.out {
-		if w.conn = (watcher{w.conn, &d.failed}); w.wire == nil {
+		if w.conn, w.duplex = (watcher{w.conn, &d.failed}), d; w.wire == nil {
 			return d
 		}
 	}
 }
 
-// Lock is for the reading goroutine.
-func (d *Duplex) Lock() { d.mu.Lock() }
+// ChargeTo has the account pay for the connection's buffers. It comes before any other use.
+func (d *Duplex) ChargeTo(account *budget.Account) {
+	d.account = account
+	d.In.chargeTo(account)
+	for w := d.Out; ; w = w.wire.out {
+		if w.tab.Account = account; w.wire == nil {
+			return
+		}
+	}
+}
+
+// Lock is for the reading goroutine, within Run.
+func (d *Duplex) Lock() {
+	d.mu.Lock()
+	if d.readerHolds = true; d.broken.Load() {
+		panic(unwinding{})
+	}
+}
 
 // Unlock also runs the pump for those who asked meanwhile.
 func (d *Duplex) Unlock() {
+	d.readerHolds = false
 	d.mu.Unlock()
 	d.serveWakes()
 }
@@ -78,13 +106,22 @@ func (d *Duplex) Wake() {
 
 func (d *Duplex) serveWakes() {
 	for d.wanted.Load() && d.mu.TryLock() {
-		d.Pump()
-		d.mu.Unlock()
+		d.pumpAndUnlock()
+	}
+}
+
+// pumpAndUnlock may run on any goroutine, such as another connection's, which a panic here must not harm.
+func (d *Duplex) pumpAndUnlock() {
+	defer d.mu.Unlock()
+	defer d.Contain()
+	if d.wanted.Store(false); !d.broken.Load() {
+		d.pump()
 	}
 }
 
 // WakeAndFollowUp is Wake for a timer or a goroutine of the protocol's own, which nothing else follows up.
 func (d *Duplex) WakeAndFollowUp() {
+	defer d.Contain()
 	d.Wake()
 	d.followUp()
 }
@@ -116,7 +153,15 @@ func (d *Duplex) Fill() error {
 // AwaitPeer waits, without the lock, for the peer to take output. That counts as its silence.
 func (d *Duplex) AwaitPeer(blocked <-chan struct{}) {
 	d.pulse.listening.Store(true)
-	<-blocked
+	d.AwaitWrite(blocked)
+}
+
+// AwaitWrite is AwaitPeer for a protocol that does not hold it against the peer.
+func (d *Duplex) AwaitWrite(blocked <-chan struct{}) {
+	select {
+	case <-blocked:
+	case <-d.interrupted:
+	}
 }
 
 // Interrupt ends the connection from any goroutine. Writing can go on for CloseTimeout.
@@ -161,9 +206,12 @@ func (d *Duplex) HangUp() {
 	d.pulse.stop()
 	d.Interrupt(errHungUp) // so that no other cuts this short
 	_ = d.conn.SetDeadline(time.Now().Add(CloseTimeout))
+	if d.In.Close(); d.account.Evicted() != nil {
+		_ = d.conn.SetWriteDeadline(time.Now().Add(evictedTimeout))
+	}
 	d.Out.Finish()
-	if half, ok := d.conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
-		for d.In.Close(); d.In.Fill() == nil; {
+	if half, ok := d.conn.(interface{ CloseWrite() error }); ok && !d.Failed() && half.CloseWrite() == nil {
+		for d.In.busy = false; d.In.Fill() == nil; d.In.busy = false {
 			d.In.Close()
 		}
 	}

@@ -59,6 +59,7 @@ func (d *Duplex) StartPulse(options Pulse) {
 	defer p.mu.Unlock()
 	p.beat = options.Beat
 	p.timer = time.AfterFunc(period, func() {
+		defer d.Contain()
 		if options.Limit > 0 && p.listening.Load() && time.Duration(p.silence.Add(int64(period))) > options.Limit {
 			d.Interrupt(options.Silent)
 		}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/busbar-mq/busbar/core/budget"
 )
 
 const (
@@ -40,6 +42,7 @@ type Reader struct {
 	busy     bool       // the last read needed a large buffer, or nearly
 	own      []byte
 	err      error
+	tab      budget.Tab
 
 	// While muted, arriving input does not wake the poller.
 	muted, wantMuted bool
@@ -51,6 +54,23 @@ func NewReader(conn net.Conn, sniffed []byte) *Reader {
 	r.layer, _ = conn.(layer)
 	r.attempt = r.tryRead
 	return r
+}
+
+func (r *Reader) chargeTo(account *budget.Account) {
+	if r.tab.Account == nil {
+		r.tab.Account = account
+	}
+	if r.layer != nil {
+		r.layer.beneath().in.chargeTo(account)
+	}
+}
+
+func (r *Reader) charge() {
+	bytes := cap(r.own)
+	if r.borrowed != nil {
+		bytes += cap(*r.borrowed)
+	}
+	r.tab.Set(int64(bytes))
 }
 
 // Bytes returns the unconsumed input, which is valid until the next Fill.
@@ -79,6 +99,7 @@ func (r *Reader) Fill() error {
 			r.own = nil
 		}
 		r.own = slices.Grow(append(r.own[:0], r.data...), idleSize)
+		r.charge()
 		n, err := r.conn.Read(r.own[len(r.own):cap(r.own)])
 		if r.data = r.own[:len(r.own)+n]; n > 0 {
 			return nil
@@ -147,14 +168,18 @@ func (r *Reader) giveBack() {
 // borrow puts the unconsumed input at the start of a buffer of the right size.
 func (r *Reader) borrow() {
 	pool := smallBuffers
-	if r.busy {
+	if r.busy && (len(r.data) > idleSize || !r.tab.Account.Tight()) {
 		pool = largeBuffers
 	}
 	if r.borrowed == nil || r.pool != pool {
+		if pool == largeBuffers {
+			r.tab.Account.AwaitRoom()
+		}
 		buffer := pool.Get().(*[]byte)
 		data := append((*buffer)[:0], r.data...)
 		r.Close()
 		r.borrowed, r.pool, r.data = buffer, pool, data
+		r.charge()
 	} else if cap(r.data) != cap(*r.borrowed) {
 		r.data = append((*r.borrowed)[:0], r.data...)
 	}
@@ -166,4 +191,5 @@ func (r *Reader) Close() {
 		r.pool.Put(r.borrowed)
 	}
 	r.borrowed, r.data = nil, nil
+	r.charge()
 }

@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+
+	"github.com/busbar-mq/busbar/core/budget"
 )
 
 // TLSConn is a TLS connection that a Reader and a Writer can use in batches.
@@ -18,6 +20,9 @@ func TLSServer(conn net.Conn, sniffed []byte, config *tls.Config) *TLSConn {
 	w := newWire(conn, sniffed)
 	return &TLSConn{Conn: tls.Server(w, config), wire: w}
 }
+
+// ChargeTo has the account pay for the input that waits to be decrypted.
+func (c *TLSConn) ChargeTo(account *budget.Account) { c.wire.in.chargeTo(account) }
 
 func (c *TLSConn) beneath() *wire { return c.wire }
 

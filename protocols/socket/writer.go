@@ -4,10 +4,19 @@ import (
 	"net"
 	"sync"
 	"syscall"
+
+	"github.com/busbar-mq/busbar/core/budget"
 )
 
 // writeSize is how much output is worth gathering for one write.
 const writeSize = 512 << 10
+
+const (
+	// tightWriteSize stands in for writeSize while memory is tight.
+	tightWriteSize = 32 << 10
+	// A buffer that has grown past maxRecycled would be a burden to the next connection that got it.
+	maxRecycled = 4 * writeSize
+)
 
 var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -25,6 +34,11 @@ type Writer struct {
 	written int
 	// backlog is closed when the goroutine is done; nil if there is none.
 	backlog chan struct{}
+
+	duplex *Duplex // nil if it has none
+	// tab pays for what a full socket leaves in memory, of which waiting is the part in buf.
+	tab     budget.Tab
+	waiting int
 }
 
 // NewWriter returns a writer to conn. After the socket has been full, drained is
@@ -57,7 +71,10 @@ func (w *Writer) Len() int {
 }
 
 // Room reports whether more output is welcome before the next Flush. None is while the socket is full.
-func (w *Writer) Room() bool { return w.Len() < writeSize && w.Blocked() == nil }
+func (w *Writer) Room() bool {
+	n := w.Len()
+	return n < writeSize && (n < tightWriteSize || !w.tab.Account.Tight()) && w.Blocked() == nil
+}
 
 // Blocked returns a channel that is closed when the socket has room again, or nil if it is not full.
 func (w *Writer) Blocked() <-chan struct{} {
@@ -74,9 +91,14 @@ func (w *Writer) Blocked() <-chan struct{} {
 
 // Flush sends the output, unless the socket is still full.
 func (w *Writer) Flush() {
-	if w.Len() == 0 || w.Blocked() != nil {
+	if w.Len() == 0 {
 		return
 	}
+	if w.Blocked() != nil {
+		w.setWaiting(cap(*w.buf))
+		return
+	}
+	w.setWaiting(0)
 	w.written = 0
 	if w.wire != nil {
 		w.wire.send(w.conn, *w.buf)
@@ -90,13 +112,26 @@ func (w *Writer) Flush() {
 		return
 	}
 	w.backlog = make(chan struct{})
+	w.tab.Add(int64(cap(*buf)))
 	go func(done chan<- struct{}) {
+		defer w.duplex.Contain()
+		defer w.drained()
+		defer close(done)
 		_, _ = w.conn.Write(rest)
+		w.tab.Add(-int64(cap(*buf)))
 		recycle(buf)
-		close(done)
-		w.drained()
 	}(w.backlog)
 }
+
+func (w *Writer) setWaiting(bytes int) {
+	if bytes != w.waiting {
+		w.tab.Add(int64(bytes - w.waiting))
+		w.waiting = bytes
+	}
+}
+
+// Discard drops the output that waits for Flush.
+func (w *Writer) Discard() { w.buf = nil }
 
 func (w *Writer) tryWrite(fd uintptr) bool {
 	w.written, _ = writeNow(fd, *w.buf)
@@ -121,6 +156,7 @@ func (w *Writer) flushUntilFull() <-chan struct{} {
 }
 
 func recycle(buf *[]byte) {
-	*buf = (*buf)[:0]
-	writeBuffers.Put(buf)
+	if *buf = (*buf)[:0]; cap(*buf) <= maxRecycled {
+		writeBuffers.Put(buf)
+	}
 }

@@ -55,7 +55,9 @@ func (c *conn) handOver() (err error) {
 	sends, settlements := b.sends[:b.count], b.settlements
 	var taken int
 	if len(sends) > 0 {
+		c.working.Set(int64(batchBytes + cap(b.messages)))
 		c.wire.KeepBeating(func() { taken = c.sendUntilRefused(sends) })
+		c.working.Set(0)
 		c.unpaced += taken
 	}
 	if taken < len(sends) {

@@ -80,7 +80,7 @@ func (c *conn) awaitQuiet() error {
 // finish lets go of all that the connection holds, and says goodbye if the peer can still hear.
 func (c *conn) finish(cause error) {
 	farewell, refused := errors.AsType[*refusal](cause)
-	if refused && !errors.Is(cause, errStopping) {
+	if refused && !errors.Is(cause, errStopping) && c.tab.Account.Evicted() == nil { // the listener logs that
 		c.server.options.Logger.Warn("closed a STOMP connection", "peer", c.peer.String(), "error", farewell.text)
 	}
 	if c.client != nil {
@@ -101,13 +101,31 @@ func (c *conn) finish(cause error) {
 		c.writeReceipts()
 	}
 	if refused {
-		out := frame.AppendCommand(nil, frame.Error)
-		out = append(frame.AppendHeader(out, c.version, "message", farewell.text), farewell.headers...)
-		if farewell.badMessage {
-			out = frame.AppendHeader(out, c.version, convert.FaultHeader, convert.FaultMessage)
-		}
-		out = frame.AppendNumber(append(out, "content-type:text/plain\n"...), "content-length", int64(len(farewell.text)))
-		c.write(frame.AppendBody(out, farewell.text))
+		c.writeError(farewell)
+	}
+}
+
+func (c *conn) writeError(farewell *refusal) {
+	out := frame.AppendCommand(nil, frame.Error)
+	out = append(frame.AppendHeader(out, c.version, "message", farewell.text), farewell.headers...)
+	if farewell.badMessage {
+		out = frame.AppendHeader(out, c.version, convert.FaultHeader, convert.FaultMessage)
+	}
+	out = frame.AppendNumber(append(out, "content-type:text/plain\n"...), "content-length", int64(len(farewell.text)))
+	c.write(frame.AppendBody(out, farewell.text))
+}
+
+// abandon is finish after a panic. It relies on the core to know what the connection held.
+func (c *conn) abandon() {
+	c.finished = true
+	audible := c.wire.Out.Len() == 0 && c.large == nil // else an ERROR could pass for the rest of a message
+	if c.wire.Out.Discard(); c.client != nil {
+		c.client.Abort()
+		c.client.Close()
+		c.client.Drive(false)
+	}
+	if audible {
+		c.writeError(&refusal{text: socket.ErrPanicked.Error()})
 	}
 }
 

@@ -1,11 +1,13 @@
 package stomp
 
 import (
+	"cmp"
 	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/protocols/stomp/convert"
@@ -32,6 +34,9 @@ type conn struct {
 	limits *Limits
 	peer   net.Addr
 	wire   *socket.Duplex
+	// tab has what charge counts, and working the batch that waits for the disk.
+	tab, working budget.Tab
+
 	opened atomic.Bool // the handshake is over, and client is set
 
 	// The wire's lock guards the rest.
@@ -41,6 +46,7 @@ type conn struct {
 	session     string // unique among all connections, ever
 	hasClientID bool
 	finished    bool
+	heldBytes   int // for subscriptions, transactions and temporary destinations
 
 	// Input.
 	decoder      frame.Decoder
@@ -80,7 +86,7 @@ func (c *conn) run() error {
 		c.client.Drive(size < smallRead)
 
 		if c.pace(); backedUp && blocked != nil {
-			<-blocked
+			c.wire.AwaitWrite(blocked)
 		} else if backedUp {
 			_ = c.client.Sync() // a failed disk is reported when the connection ends
 		}
@@ -155,7 +161,8 @@ func (c *conn) handle(f *frame.Frame) (err error) {
 
 // handleInOrder handles a frame that may depend on the sends and acknowledgements before it.
 func (c *conn) handleInOrder(f *frame.Frame) error {
-	if err := c.handOver(); err != nil {
+	c.charge() // one read can hold thousands of subscriptions
+	if err := cmp.Or(c.handOver(), c.tab.Account.Evicted()); err != nil {
 		return err
 	}
 	switch f.Command {
@@ -189,6 +196,7 @@ func (c *conn) pump() {
 	c.client.Pump()
 	again := c.advanceLarge()
 	c.renderer.Release()
+	c.charge()
 	c.wire.WriteBeat()
 
 	out := c.wire.Out
@@ -203,7 +211,9 @@ func (c *conn) pump() {
 	}
 }
 
-func (c *conn) hasRoom() bool { return c.wire.Out.Room() && !c.wire.Failed() }
+func (c *conn) hasRoom() bool {
+	return c.wire.Out.Room() && !c.wire.Failed() && c.tab.Account.Evicted() == nil
+}
 
 // followUp does the work that a pump left, when it was not the core that asked for the pump.
 func (c *conn) followUp() {

@@ -15,6 +15,7 @@ type largeDelivery struct {
 	held         held
 	// gathered holds a message whose body must be converted whole. If it is nil, the pieces pass straight through.
 	gathered []byte
+	bytes    int // charged for that
 	// complete says that the last piece has come.
 	complete bool
 }
@@ -48,7 +49,10 @@ func (s *subscription) Deliver(piece *core.Piece) {
 	if ready {
 		c.large.held = s.beginFrame(&piece.Facts)
 	} else {
-		c.large.gathered = append(make([]byte, 0, piece.Size), piece.Data...)
+		c.large.gathered, c.large.bytes = []byte{}, convertedFactor*int(piece.Size)
+		if c.charge(); c.tab.Account.Evicted() == nil { // else it gets no more pieces
+			c.large.gathered = append(make([]byte, 0, piece.Size), piece.Data...)
+		}
 	}
 }
 
@@ -108,7 +112,10 @@ func (s *subscription) endFrame(h held) {
 	c := s.conn
 	c.write([]byte(frame.End))
 	if s.awaitsAcks() || s.implied && !c.replies.over {
-		s.unacked.add(h)
+		grows := len(s.unacked.entries) == cap(s.unacked.entries)
+		if s.unacked.add(h); grows {
+			s.charge()
+		}
 	} else if s.consumer.Mode != core.Browse {
 		c.unwritten = append(c.unwritten, core.Settlement{Delivery: h.delivery})
 	}

@@ -73,7 +73,7 @@ func (c *conn) temporary(name string, kind jms.Type) (*temporary, error) {
 		return t, nil
 	}
 	if len(all.temporaries) >= c.limits.Subscriptions {
-		return nil, errorf("the connection has reached the limit of %d temporary destinations", c.limits.Subscriptions)
+		return nil, errorf("the connection has reached the limit of %d temporary destinations (limits.links)", c.limits.Subscriptions)
 	}
 	if err := checkName("temporary destination", name); err != nil {
 		return nil, err
@@ -85,6 +85,7 @@ func (c *conn) temporary(name string, kind jms.Type) (*temporary, error) {
 	if all.temporaries == nil {
 		all.temporaries = map[string]*temporary{}
 	}
+	c.heldBytes += partBytes + nameFactor*len(name)
 	all.temporaries[name] = &temporary{address: jms.Address{Name: entity.Spec().Name, Type: kind}}
 	return all.temporaries[name], nil
 }

@@ -30,6 +30,7 @@ func (c *conn) handshake(ctx context.Context) error {
 		case err != nil:
 			return c.refuse(f, err)
 		case f == nil:
+			c.charge()
 			if err := c.wire.Fill(); errors.Is(err, os.ErrDeadlineExceeded) {
 				return errorf("no CONNECT frame came within the login-timeout limit of %v", c.limits.LoginTimeout)
 			} else if err != nil {
@@ -58,6 +59,10 @@ func (c *conn) connect(ctx context.Context, f *frame.Frame) error {
 	if err != nil {
 		return err
 	}
+	admission := socket.AdmissionOf(ctx)
+	if admission.Refusal != nil {
+		return errorf("%v", admission.Refusal)
+	}
 	grant, err := c.login(ctx, f.Get("login"), f.Get("passcode"))
 	if err != nil {
 		return errorf("the login of %.100q failed: %v", f.Get("login"), err)
@@ -70,9 +75,10 @@ func (c *conn) connect(ctx context.Context, f *frame.Frame) error {
 	if c.client, err = c.server.options.Provider.Connect(clientID, c.hasClientID, c.wire.Wake); err != nil {
 		return errorf("%v: %.300q", err, clientID)
 	}
-	c.client.Guard = grant.Check
+	admission.SetKnown(true)
+	c.client.Guard, c.heldBytes = grant.Check, len(clientID)
+	c.client.ChargeTo(c.tab.Account)
 	c.client.Describe(jms.Peer{Protocol: "stomp", Address: c.peer.String(), User: fmt.Sprintf("%.256s", grant.Name)})
-	c.client.Describe(jms.Peer{Protocol: "stomp", Address: c.peer.String(), User: grant.Name})
 	c.version, c.decoder.Version, c.renderer.Version = version, version, version
 	if err := c.startWatching(string(f.Get("client-id")), grant.Name); err != nil {
 		return err

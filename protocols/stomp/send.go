@@ -12,10 +12,8 @@ import (
 
 const (
 	// A body of up to smallBody fits one chunk together with its headers.
-	smallBody = core.ChunkSize / 2
-	// All connections together may hold so many largest messages that have no content-length.
-	unsizedMessages = 2
-	unsizedBlock    = 64 << 10
+	smallBody    = core.ChunkSize / 2
+	unsizedBlock = 64 << 10
 )
 
 // route is where a SEND goes.
@@ -32,7 +30,6 @@ type arrival struct {
 	// A stored message starts with its body's size, so a body without a content-length waits here for its end.
 	unsized [][]byte
 	held    int64
-	charged int64 // against the server's unsized
 }
 
 func (c *conn) send(f *frame.Frame) error {
@@ -105,7 +102,8 @@ func (c *conn) sendPart(f *frame.Frame) error {
 	switch {
 	case f.Length < 0 && f.More:
 		a.begun = true
-		return c.holdUnsized(f.Body)
+		c.holdUnsized(f.Body)
+		return nil
 	case f.Length < 0:
 		err = c.beginArrival(f, f.Offset+int64(len(f.Body)))
 		for i := 0; i < len(a.unsized) && err == nil; i++ {
@@ -158,27 +156,18 @@ func (c *conn) startUpload(first []byte) (*core.Upload, error) {
 	return c.client.NewUpload(c.arrival.to, &head), nil
 }
 
-func (c *conn) holdUnsized(part []byte) error {
+func (c *conn) holdUnsized(part []byte) {
 	a := &c.arrival
-	if a.held += int64(len(part)); a.held > smallBody {
-		limit := unsizedMessages * c.limits.MessageSize
-		total := c.server.unsized.Add(a.held - a.charged)
-		if a.charged = a.held; total > limit {
-			return errorf("the broker is holding its limit of %d bytes for large frames without a content-length; send that header", limit)
-		}
-	}
+	a.held += int64(len(part))
 	if n := len(a.unsized); n == 0 || len(a.unsized[n-1]) >= unsizedBlock {
 		a.unsized = append(a.unsized, nil)
 	}
 	last := &a.unsized[len(a.unsized)-1]
 	*last = append(*last, part...)
-	return nil
 }
 
 func (c *conn) dropArrival() {
 	a := &c.arrival
-	if a.message.Free(); a.charged > 0 {
-		c.server.unsized.Add(-a.charged)
-	}
+	a.message.Free()
 	*a = arrival{}
 }

@@ -15,9 +15,9 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"sync/atomic"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/socket"
@@ -32,6 +32,8 @@ type Options struct {
 	Logger    *slog.Logger
 	// Watchers see what clients do, and may step in.
 	Watchers watch.Watchers
+	// Panics notes a panic that has cost a connection. If it is nil, one ends the process.
+	Panics *socket.Panics
 	// Version is the broker's, to tell clients.
 	Version string
 	Limits  Limits
@@ -41,6 +43,8 @@ type Options struct {
 type Limits struct {
 	// MessageSize is the largest body in bytes.
 	MessageSize int64
+	// HeaderSize is the most that a frame's command and headers may have, in bytes.
+	HeaderSize int
 	// Subscriptions also bounds the connection's temporary destinations.
 	Subscriptions int
 	Transactions  int
@@ -54,8 +58,6 @@ const largestMessage = 4<<30 - 1<<20
 // Server serves STOMP connections.
 type Server struct {
 	options Options
-	// unsized counts the bytes held, over all connections, for large bodies that have no content-length.
-	unsized atomic.Int64
 }
 
 // NewServer returns a server.
@@ -73,21 +75,29 @@ func NewServer(options Options) *Server {
 // been read from it. When ctx ends, the peer is told that the broker is stopping.
 func (s *Server) Serve(ctx context.Context, netConn net.Conn, sniffed []byte) {
 	c := &conn{server: s, limits: &s.options.Limits, peer: netConn.RemoteAddr()}
-	c.decoder.MaxBody = c.limits.MessageSize
+	c.decoder.MaxBody, c.decoder.MaxHead = c.limits.MessageSize, c.limits.HeaderSize
 	c.wire = socket.NewDuplex(netConn, sniffed, c.pump, c.followUp)
+	c.wire.Panics, c.tab.Account, c.working.Account = s.options.Panics, budget.AccountOf(ctx), budget.AccountOf(ctx)
+	c.wire.ChargeTo(c.tab.Account)
 	defer context.AfterFunc(ctx, func() {
-		if cause := context.Cause(ctx); errors.Is(cause, auth.ErrWithdrawn) {
+		if cause := context.Cause(ctx); errors.Is(cause, auth.ErrWithdrawn) || c.tab.Account.Evicted() != nil {
 			c.wire.Interrupt(errorf("%v", cause))
 		} else {
 			c.wire.Interrupt(errStopping)
 		}
 	})()
 
-	err := c.handshake(ctx)
-	if err == nil {
-		err = c.run()
+	sound := c.wire.Run(func() {
+		err := c.handshake(ctx)
+		if err == nil {
+			err = c.run()
+		}
+		c.finish(err)
+	})
+	if !sound {
+		c.wire.Run(c.abandon)
 	}
-	c.finish(err)
+	c.tab.Set(0)
 	c.wire.HangUp()
 	c.wire.Unlock()
 }

@@ -34,9 +34,6 @@ func TestLargeBodiesStreamBothWays(t *testing.T) {
 		p.say("UNSUBSCRIBE | id:s | receipt:r")
 		p.want("RECEIPT")
 	}
-	if held := b.server.unsized.Load(); held != 0 {
-		t.Errorf("%d bytes are still counted as held", held)
-	}
 }
 
 // withPipes runs a test on a fake clock. Its peers take no byte until they read, so the broker's socket is full whenever a test likes.
@@ -95,23 +92,6 @@ func TestAStalledSubscriberDelaysNobody(t *testing.T) {
 			reader.want("MESSAGE || " + body)
 		}
 		stalled.want("MESSAGE || " + largeBody[:100_000])
-	})
-}
-
-func TestBodiesWithoutALengthShareABudget(t *testing.T) {
-	withPipes(t, setup{limits: Limits{MessageSize: int64(len(largeBody))}}, func(_ *testBroker, dial func() *peer) {
-		var peers []*peer
-		for range unsizedMessages {
-			p := dial().connect()
-			p.write("SEND\ndestination:/queue/q\nreceipt:r\n\n" + largeBody)
-			peers = append(peers, p)
-		}
-		synctest.Wait()
-		last := dial().connect()
-		go last.say("SEND | destination:/queue/q || " + largeBody)
-		last.want("ERROR | message~without a content-length")
-		peers[0].write("\x00")
-		peers[0].want("RECEIPT")
 	})
 }
 

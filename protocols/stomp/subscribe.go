@@ -67,7 +67,7 @@ func (c *conn) open(s *subscription, request jms.Request) error {
 	case c.subscriptions[s.id] != nil:
 		return errorf("the connection already has a subscription with the id %.300q", s.id)
 	case len(c.subscriptions) >= c.limits.Subscriptions:
-		return errorf("the connection has reached the limit of %d subscriptions", c.limits.Subscriptions)
+		return errorf("the connection has reached the limit of %d subscriptions (limits.links)", c.limits.Subscriptions)
 	}
 	if err := cmp.Or(checkName("destination", s.destination), checkName("subscription", s.id)); err != nil {
 		return err
@@ -83,6 +83,7 @@ func (c *conn) open(s *subscription, request jms.Request) error {
 		c.subscriptions = map[string]*subscription{}
 	}
 	c.subscriptions[s.id] = s
+	s.charge()
 	s.callAttention()
 	return nil
 }
@@ -207,6 +208,7 @@ func (c *conn) cancel(s *subscription) error {
 		}
 	}
 	delete(c.subscriptions, s.id)
+	s.charge()
 	s.close(core.Interrupted)
 	return nil
 }

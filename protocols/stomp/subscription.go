@@ -35,6 +35,7 @@ type subscription struct {
 	listed      bool // is in its connection's attention
 	browsed     bool // has had every message, and is yet to say so
 	closed      bool
+	bytes       int // that it adds to its connection's heldBytes
 	// blamed says that a transaction had consumed from it when the connection was lost.
 	blamed bool
 }

@@ -12,6 +12,7 @@ type transaction struct {
 	// consumed holds the messages of those settlements. They do not count towards
 	// the prefetch, or a transaction could never be larger than that.
 	consumed map[*subscription][]held
+	bytes    int // that it adds to its connection's heldBytes
 }
 
 func (t *transaction) consume(s *subscription, h held, settlement core.Settlement) {
@@ -19,6 +20,7 @@ func (t *transaction) consume(s *subscription, h held, settlement core.Settlemen
 		t.consumed = map[*subscription][]held{}
 	}
 	t.settlements, t.consumed[s] = append(t.settlements, settlement), append(t.consumed[s], h)
+	t.bytes, s.conn.heldBytes = t.bytes+consumedBytes, s.conn.heldBytes+consumedBytes
 }
 
 func (c *conn) begin(f *frame.Frame) error {
@@ -29,7 +31,7 @@ func (c *conn) begin(f *frame.Frame) error {
 	case c.transactions[name] != nil:
 		return errorf("the transaction %.300q has already begun", name)
 	case len(c.transactions) >= c.limits.Transactions:
-		return errorf("the connection has reached the limit of %d open transactions", c.limits.Transactions)
+		return errorf("the connection has reached the limit of %d open transactions (limits.sessions)", c.limits.Transactions)
 	}
 	if err := checkName("transaction", name); err != nil {
 		return err
@@ -37,7 +39,8 @@ func (c *conn) begin(f *frame.Frame) error {
 	if c.transactions == nil {
 		c.transactions = map[string]*transaction{}
 	}
-	c.transactions[name] = &transaction{core: c.client.Begin()}
+	t := &transaction{core: c.client.Begin(), bytes: partBytes + nameFactor*len(name)}
+	c.transactions[name], c.heldBytes = t, c.heldBytes+t.bytes
 	return nil
 }
 
@@ -57,7 +60,10 @@ func (c *conn) end(f *frame.Frame) (*transaction, error) {
 	if t == nil && err == nil {
 		err = errorf("%s needs a transaction header", f.Command)
 	}
-	delete(c.transactions, string(f.Get("transaction")))
+	if t != nil {
+		delete(c.transactions, string(f.Get("transaction")))
+		c.heldBytes -= t.bytes
+	}
 	return t, err
 }
 

@@ -46,6 +46,16 @@ func fill(chunk *[]byte, data []byte) []byte {
 	return data[n:]
 }
 
+// Capacity returns the size of the buffers that the message holds.
+func (m *Message) Capacity() (bytes int) {
+	for _, chunk := range [...]*[]byte{m.first, m.next} {
+		if chunk != nil {
+			bytes += cap(*chunk)
+		}
+	}
+	return bytes
+}
+
 // Finish follows the last Write. It returns the whole message, or else its first chunk and
 // an upload that the caller must send or abort. The bytes are valid until Free.
 func (m *Message) Finish() (first []byte, upload *core.Upload) {

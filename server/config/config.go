@@ -90,6 +90,11 @@ type Limits struct {
 	MinFreeDisk       int64
 	LoginTimeout      time.Duration
 	IdleTimeout       time.Duration
+	// Memory is the budget of the whole broker, in bytes.
+	Memory int64
+	// These have defaults that are also their highest values, but for HeaderSize.
+	FrameSize, HeaderSize, FilterLength int64
+	ValueNesting, FilterNesting         int
 }
 
 // Load reads the file at path.

@@ -75,6 +75,7 @@ func TestEveryKey(t *testing.T) {
 			Connections: 2000, Sessions: 16, Links: 64, TransactionSize: 50000,
 			MessageSize: 10 << 20, SubscriberBacklog: 2 << 30, MinFreeDisk: 500e6,
 			LoginTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+			Memory: 2 << 30, FrameSize: 64 << 10, HeaderSize: 32 << 10, FilterLength: 4 << 10, FilterNesting: 20, ValueNesting: 16,
 		},
 	}
 	if !reflect.DeepEqual(got, want) {

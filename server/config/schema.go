@@ -1,10 +1,13 @@
 package config
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
+	"github.com/busbar-mq/busbar/core/encoding"
 )
 
 const (
@@ -90,6 +93,41 @@ func readLimits(n node) (l Limits, err error) {
 		"min-free-disk":      into(&l.MinFreeDisk, size),
 		"login-timeout":      into(&l.LoginTimeout, timeout),
 		"idle-timeout":       into(&l.IdleTimeout, timeout),
+		"memory":             into(&l.Memory, sizeFrom(budget.Least, 1<<60)),
+		"frame-size":         into(&l.FrameSize, sizeFrom(4<<10, core.ChunkSize)),
+		"header-size":        into(&l.HeaderSize, sizeFrom(4<<10, 128<<10)),
+		"filter-length":      into(&l.FilterLength, sizeFrom(1, 1<<20)),
+		"filter-nesting":     into(&l.FilterNesting, countUpTo(1000)),
+		"value-nesting":      into(&l.ValueNesting, valueNesting),
 	})
 	return l, err
+}
+
+func sizeFrom(least, most int64) func(node) (int64, error) {
+	show := func(bytes int64) string {
+		if bytes%(1<<20) == 0 {
+			return fmt.Sprintf("%dMiB", bytes>>20)
+		}
+		return fmt.Sprintf("%dKiB", bytes>>10)
+	}
+	return func(n node) (int64, error) {
+		switch bytes, err := size(n); {
+		case err == nil && bytes < least:
+			return 0, n.errorf("expected at least %s", show(least))
+		case bytes > most:
+			return 0, n.errorf("expected at most %s", show(most))
+		default:
+			return bytes, err
+		}
+	}
+}
+
+// valueNesting leaves room for the frames that every client sends.
+func valueNesting(n node) (int, error) {
+	const least = 8
+	depth, err := countUpTo(encoding.MaxDepth)(n)
+	if err == nil && depth < least {
+		return 0, n.errorf("expected at least %d", least)
+	}
+	return depth, err
 }

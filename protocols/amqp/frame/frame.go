@@ -75,7 +75,7 @@ func Split(buf []byte, maxSize uint32) (f Frame, size int, err error) {
 func framingError(size, maxSize, offset uint32, frameType byte) error {
 	switch {
 	case size > maxSize:
-		return Errorf(CondFramingError, "a frame of %d bytes exceeds the max-frame-size of %d", size, maxSize)
+		return Errorf(CondFramingError, "a frame of %d bytes exceeds the max-frame-size of %d (limits.frame-size)", size, maxSize)
 	case Type(frameType) > TypeSASL:
 		return Errorf(CondFramingError, "unknown frame type %d", frameType)
 	}

@@ -2,9 +2,11 @@ package frame
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"unsafe"
 )
 
 // The limits on what comes before a frame's body.
@@ -14,7 +16,6 @@ const (
 )
 
 var (
-	errHeadSize    = fmt.Errorf("a frame's headers are over the limit of %d bytes", MaxHeadSize)
 	errHeaderCount = fmt.Errorf("a frame has more than the limit of %d headers", MaxHeaders)
 	errEarlyNUL    = errors.New("a frame has a NUL before the empty line that ends its headers")
 )
@@ -26,6 +27,8 @@ type Decoder struct {
 	Version Version
 	// MaxBody is the largest body in bytes.
 	MaxBody int64
+	// MaxHead, unless 0, stands in for MaxHeadSize.
+	MaxHead int
 
 	frame Frame
 	// Of an unfinished head: where its last line starts, and how much has been searched.
@@ -72,9 +75,13 @@ func (d *Decoder) Next(input []byte) (f *Frame, n int, err error) {
 	return f, n + size, err
 }
 
+// Bytes returns how much memory the decoder keeps.
+func (d *Decoder) Bytes() int { return cap(d.kept) + cap(d.frame.Headers)*int(unsafe.Sizeof(Header{})) }
+
 // findHead returns the size of the command, the headers and the empty line, or 0 if they have not all arrived.
 func (d *Decoder) findHead(input []byte) (size int, err error) {
-	input = input[:min(len(input), MaxHeadSize)]
+	limit := cmp.Or(d.MaxHead, MaxHeadSize)
+	input = input[:min(len(input), limit)]
 	from := d.searched
 	for size == 0 {
 		i := bytes.IndexByte(input[d.searched:], '\n')
@@ -93,8 +100,8 @@ func (d *Decoder) findHead(input []byte) (size int, err error) {
 		return 0, errEarlyNUL
 	case size > 0:
 		d.line, d.searched = 0, 0
-	case len(input) == MaxHeadSize:
-		return 0, errHeadSize
+	case len(input) == limit:
+		return 0, fmt.Errorf("a frame's headers are over the header-size limit of %d bytes", limit)
 	}
 	return size, nil
 }

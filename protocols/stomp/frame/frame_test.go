@@ -64,7 +64,7 @@ func TestDecoding(t *testing.T) {
 
 func TestAnEndlessHeadIsRefused(t *testing.T) {
 	got := decodeAll(strings.NewReader("SEND\na:"+strings.Repeat("x", 2*MaxHeadSize)), V12)
-	if !slices.Equal(got, []string{errHeadSize.Error()}) {
+	if !slices.Equal(got, []string{"a frame's headers are over the header-size limit of 65536 bytes"}) {
 		t.Errorf("got %.200q", got)
 	}
 }

@@ -66,3 +66,9 @@ limits:
   min-free-disk: 500MB
   login-timeout: 10s
   idle-timeout: 2m
+  memory: 2GiB
+  frame-size: 64KiB
+  header-size: 32KiB
+  filter-length: 4KiB
+  filter-nesting: 20
+  value-nesting: 16
