@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/busbar-mq/busbar/wal"
+	"github.com/busbar-mq/busbar/wal/replicated"
 )
 
 // Check reads all that a broker would need of its disk, and reports what is damaged and what
@@ -27,6 +28,9 @@ func Repair(options Options) (*Report, error) {
 	if len(s.report.Damage) == 0 {
 		return s.report, nil
 	}
+	if err := replicated.Disown(options.Disk); err != nil {
+		return nil, err
+	}
 	state, err := s.storePages()
 	if err == nil {
 		err = s.log.Restart(state)
@@ -35,6 +39,9 @@ func Repair(options Options) (*Report, error) {
 }
 
 func salvageDisk(options Options) (*salvager, error) {
+	if _, err := replicated.MemberName(options.Disk); err != nil {
+		return nil, err
+	}
 	// The clock stands still in the past, so that nothing is too old to be read or kept.
 	options.Now = func() time.Time { return time.UnixMilli(1) }
 	options = options.withDefaults()

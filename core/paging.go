@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/busbar-mq/busbar/wal"
+	"github.com/busbar-mq/busbar/wal/replicated"
 )
 
 const (
@@ -250,5 +251,8 @@ func (b *Broker) read(locations []wal.Location, done func(records [][]byte, err 
 // unreadable logs a failed read, and returns what consumers are told: they get no paths.
 func (b *Broker) unreadable(q *queue, err error) error {
 	b.options.Logger.Error("cannot read stored messages", "entity", q.entity.String(), "error", err)
+	if log, ok := b.log.(*replicated.Log); ok {
+		log.ReportDamage()
+	}
 	return Errorf(Internal, "the broker cannot read stored messages of %s; its log says why", q.entity)
 }

@@ -37,12 +37,14 @@ func Replicate(options Options, config replicated.Config, service Service) (*rep
 	config.Verify = func(disk wal.Disk) error {
 		received := options
 		received.Disk = disk
-		return verify(received)
+		report, err := Check(received)
+		if err != nil {
+			return err
+		}
+		return report.Err()
 	}
 	return replicated.Start(config)
 }
-
-func verify(Options) error { return nil }
 
 // replica is a broker as a replicated.Machine.
 type replica struct {

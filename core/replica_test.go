@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -170,11 +171,11 @@ func TestANodeThatLostItsDataRejoinsUnderANewID(t *testing.T) {
 	for name, lose := range map[string]func(n *testNode, earlier *simdisk.Disk){
 		"empty":       func(n *testNode, _ *simdisk.Disk) { n.disk = simdisk.New() },
 		"rolled back": func(n *testNode, earlier *simdisk.Disk) { n.disk = earlier },
-		"repaired": func(n *testNode, earlier *simdisk.Disk) {
-			if err := replicated.MarkRepaired(n.disk, earlier); err != nil {
-				panic(err)
+		"repaired": func(n *testNode, _ *simdisk.Disk) {
+			n.spoil("kept")
+			if report, err := Repair(Options{Disk: n.disk}); err != nil || report.Err() == nil {
+				n.cluster.Fatal(report, err)
 			}
-			n.disk = earlier
 		},
 		"without its log": func(n *testNode, _ *simdisk.Disk) {
 			files, _ := n.disk.List()
@@ -290,5 +291,59 @@ func TestARollingRestartKeepsExpressMessagesAndNeedsNoElectionTimeout(t *testing
 		}
 		r, _ = c.leader()
 		r.holds("express", serials(0, 4)...)
+	})
+}
+
+// spoil changes a byte of some text wherever the node's files have it.
+func (n *testNode) spoil(text string) {
+	files, _ := n.disk.List()
+	for name, size := range files {
+		data := make([]byte, size)
+		file, _ := n.disk.Open(name)
+		_, _ = file.ReadAt(data, 0)
+		if at := bytes.Index(data, []byte(text)); at >= 0 {
+			data[at]++
+			file, _ = n.disk.Create(name)
+			_, _ = file.WriteAt(data, 0)
+			_ = file.Sync()
+		}
+	}
+}
+
+func TestALeadersDamagedFileDoesNotSpread(t *testing.T) {
+	for name, rounds := range map[string]int{"through the log": 1, "through a snapshot": 60} {
+		t.Run(name, func(t *testing.T) {
+			withCluster(t, func(c *testCluster) {
+				c.startAll()
+				r, leader := c.leader()
+				late := c.others(leader)[0]
+				r.must(late.stop())
+				r.sleep(15 * time.Second)
+				r.send(r.queue("orders"), draft{name: "precious"})
+				r.churn(rounds)
+				r.sleep(5 * time.Second)
+				leader.spoil("precious")
+				late.mustStart()
+				c.leader(leader) // it makes way for a node whose copy is whole
+				c.awaitLevel(3)
+				c.handOverTo(late).holds("orders", "precious")
+			})
+		})
+	}
+}
+
+func TestALeaderThatCannotReadAMessageMakesWayForOneThatCan(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, leader := c.leader()
+		r.send(r.queue("orders"), draft{name: "precious"})
+		r.churn(20)
+		r.sleep(5 * time.Second)
+		leader.spoil("precious")
+		if k := r.consume(r.at("orders"), ConsumerOptions{}, 1); len(k.take()) > 0 || k.ended == nil {
+			t.Fatal("a damaged message was delivered, or passed over")
+		}
+		r, _ = c.leader(leader)
+		r.holds("orders", "precious")
 	})
 }

@@ -134,7 +134,7 @@ func routes() []route {
 		{"GET", "/api/audit", forManagers((*call).listAudit), []string{"before", "search", "limit"}},
 		{"GET", "/api/backup", forManagers((*call).backup), nil},
 		{"GET", ClusterPath, inCluster((*call).showCluster), nil},
-		{"POST", ClusterPath + "/handover", inCluster((*call).handOver), nil},
+		{"POST", ClusterPath + "/handover", forManagers((*call).handOver), nil},
 		{"DELETE", ClusterPath + "/nodes/{node}", inCluster((*call).removeNode), nil},
 		// A bridge can reach any entity.
 		{"GET", BridgesPath, forManagers((*call).listBridges), nil},

@@ -91,6 +91,9 @@ func (c *call) handOver() error {
 	if err := c.decode(&request, maxRequestBytes); err != nil {
 		return err
 	}
+	if c.Node == nil {
+		return errNoCluster
+	}
 	successor, err := c.Node.HandOver(c.request.Context(), request.To)
 	if err != nil {
 		return clusterRefusal(err)

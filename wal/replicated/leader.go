@@ -15,6 +15,8 @@ import (
 const (
 	// maxResignation is how long a leader may take to see its clients out before it is simply deposed.
 	maxResignation = 10 * time.Second
+	// makeWayPause keeps nodes that are all damaged from passing the leadership round and round.
+	makeWayPause = time.Minute
 	// A learner is made a voter once it has had, at a tick, all that was applied at the one so many before.
 	catchUpTicks = 4
 )
@@ -99,6 +101,7 @@ func (l *life) tend() {
 		return
 	}
 	l.dropSilentTransfers()
+	l.makeWayIfDamaged()
 	if l.ticks%catchUpTicks != 0 {
 		return
 	}
@@ -183,6 +186,18 @@ func (l *life) resign(successor string) error {
 		l.report()
 	}
 	return nil
+}
+
+// makeWayIfDamaged hands over to a node whose copy may be whole.
+func (l *life) makeWayIfDamaged() {
+	if !l.log.damaged.Swap(false) || time.Since(l.madeWay) < makeWayPause {
+		return
+	}
+	if successor, err := l.successorFor(""); err == nil {
+		l.logger.Error("this node's files are damaged, so it hands over; stop it, move its data folder aside and start it again", "to", successor.Name)
+		l.madeWay = time.Now()
+		_ = l.resign(successor.Name) // it leads
+	}
 }
 
 func (l *life) goOnResigning() {

@@ -27,6 +27,7 @@ type Log struct {
 	*wal.Log
 	proposals chan *proposal
 	ended     chan struct{}
+	damaged   atomic.Bool
 	// keepFrom is the first log segment with entries that Raft may read.
 	keepFrom atomic.Uint64
 }
@@ -65,6 +66,9 @@ func (l *Log) Segments() map[wal.Segment]wal.SegmentInfo {
 	})
 	return segments
 }
+
+// ReportDamage says that this node cannot read something that it has stored. It does not block.
+func (l *Log) ReportDamage() { l.damaged.Store(true) }
 
 // Close does nothing: the files are the node's to close.
 func (l *Log) Close() error { return nil }

@@ -85,8 +85,9 @@ type Node struct {
 	staging chan struct{}
 
 	// Owned by the goroutine that runs the lives.
-	state state
-	heard map[uint64]contact
+	state   state
+	heard   map[uint64]contact
+	madeWay time.Time // when it last handed over because of damage
 
 	mu      sync.Mutex
 	status  Status
@@ -132,7 +133,7 @@ func Start(config Config) (*Node, error) {
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	go func() {
 		defer close(n.done)
-		n.err = n.run()
+		n.err = advise(n.run())
 		n.stop()
 		n.publish(Status{Name: config.Name, Role: Stopped})
 	}()

@@ -62,6 +62,9 @@ func (l *life) sendSnapshot(m *raftpb.Message) {
 			return
 		}
 		err := l.machine.Snapshot(func(backup *wal.Backup) error { return l.stream(ctx, address, head, backup) })
+		if errors.Is(err, errDamagedSnapshot) {
+			l.log.ReportDamage()
+		}
 		result := raft.SnapshotFinish
 		if err != nil && l.ctx.Err() == nil {
 			l.logger.Warn("a snapshot did not arrive", "node", member.Name, "error", err)
@@ -71,9 +74,6 @@ func (l *life) sendSnapshot(m *raftpb.Message) {
 		l.later(func() {
 			if s.transfers[head.To] == current {
 				l.raft.ReportSnapshot(head.To, result)
-			}
-			if _, nobody := l.successorFor(""); errors.Is(err, errDamagedSnapshot) && nobody == nil {
-				_ = l.resign("") // another node's copy may be whole
 			}
 		})
 	})

@@ -3,6 +3,7 @@ package replicated
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -57,7 +58,7 @@ func loadState(disk wal.Disk) (s state, err error) {
 	}
 	line, _, _ := bytes.Cut(data, []byte("\n"))
 	if !bytes.Equal(data, withChecksum(line)) || json.Unmarshal(line, &s) != nil {
-		return state{}, &wal.DamageError{Path: disk.Path(stateName), Reason: "its checksum is wrong"}
+		return state{}, advise(&wal.DamageError{Path: disk.Path(stateName), Reason: "its checksum is wrong"})
 	}
 	return s, nil
 }
@@ -68,13 +69,21 @@ func MemberName(disk wal.Disk) (string, error) {
 	return s.Name, err
 }
 
-// MarkRepaired makes a folder that was salvaged from a member's join its cluster afresh, under a new ID.
-// It does nothing if the original was a single node's.
-func MarkRepaired(original, repaired wal.Disk) error {
-	s, err := loadState(original)
+// Disown makes a member's folder that is about to lose something join its cluster afresh,
+// under a new ID. It does nothing to a single node's.
+func Disown(disk wal.Disk) error {
+	s, err := loadState(disk)
 	if err != nil || s.Name == "" {
 		return err
 	}
-	s.ID, s.Install = 0, installed
-	return s.save(repaired)
+	s.ID = 0
+	return s.save(disk)
+}
+
+// advise adds to damage the remedy that only a cluster has.
+func advise(err error) error {
+	if _, damaged := errors.AsType[*wal.DamageError](err); damaged {
+		return fmt.Errorf("%w; while the other nodes are whole, move this node's data folder aside and start it again to get a copy from them", err)
+	}
+	return err
 }
