@@ -17,6 +17,9 @@ type Client struct {
 	// ServiceBus gives the client's sends the meaning that Service Bus does. They are always
 	// stored, and ignore priority, absolute expiry and JMS's delays.
 	ServiceBus bool
+	// LikeServiceBus gives any other client what Service Bus gives JMS. Priority, groups and legacy
+	// delays are ignored, and locks are timed, though they still end with a rollback or their consumer.
+	LikeServiceBus bool
 
 	lastTargets []*queue // of the last message sent
 	// What Abort must end.
@@ -46,6 +49,8 @@ type Client struct {
 func (b *Broker) Connect(origin string, wake func()) *Client {
 	return &Client{broker: b, origin: origin, wake: wake}
 }
+
+func (c *Client) imitatesServiceBus() bool { return c.LikeServiceBus && !c.ServiceBus }
 
 // Close deletes the client's temporary entities. Close its consumers and transactions first.
 func (c *Client) Close() {

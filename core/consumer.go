@@ -80,6 +80,7 @@ type assignment struct {
 // Consume adds a consumer, with no credit, to a queue or subscription.
 func (c *Client) Consume(e *Entity, options ConsumerOptions, sink Sink) (*Consumer, error) {
 	b := c.broker
+	options.Timed = options.Timed || c.imitatesServiceBus() && options.Mode != Browse
 	filter, err := b.compileNew(options.Selector)
 	if err != nil {
 		return nil, err
@@ -206,7 +207,7 @@ func (c *Consumer) Close(unsettled []Delivery, how Ending) {
 		if (i+1)%maxScan == 0 { // others get a turn, and the records are stored as they pile up
 			b.unlocked(func() { b.drive(flushElsewhere) })
 		}
-		if !c.timed {
+		if !c.timed || c.client.imitatesServiceBus() {
 			c.client.note(b.settle(&Settlement{Delivery: delivery, Outcome: how.outcome(i)}))
 		}
 	}

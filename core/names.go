@@ -147,6 +147,20 @@ func (b *Broker) Resolve(name string, kinds ...Kind) (*Entity, error) {
 	return b.entities.paths.destination(name, kinds...)
 }
 
+// Namesakes returns the durable queues and topics that have the name, in any letter case.
+func (b *Broker) Namesakes(name string) []*Entity {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.entities.paths.like(name))
+}
+
+// Count returns the number of durable queues and topics.
+func (b *Broker) Count() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.entities.paths.count
+}
+
 // destination is resolve for a queue or topic that must exist.
 func (n *foldedNames) destination(name string, kinds ...Kind) (*Entity, error) {
 	e, err := n.resolve(name, kinds)

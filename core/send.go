@@ -130,6 +130,8 @@ func (c *Client) route(p *publication, s *Send, schedule bool) error {
 		schedule, p.due = true, max(scheduledFor, 0)
 	case c.ServiceBus:
 		t.expires = expiryAfter(m.Header.TTL, b.now)
+	case c.LikeServiceBus:
+		p.due, t.expires = b.clock.fromClient(m.DeliveryTime()), expiryAfter(m.Header.TTL, b.now)
 	default:
 		due, err := m.Due(b.clock.toClient(b.now))
 		if err != nil {

@@ -169,7 +169,7 @@ func (t *Tx) Rollback(consumed []Settlement) Ticket {
 	}
 	var ticket Ticket
 	for _, s := range consumed {
-		if !s.Delivery.isTimed() {
+		if !s.Delivery.isTimed() || t.client.imitatesServiceBus() {
 			ticket = max(ticket, b.settle(&Settlement{Delivery: s.Delivery, Outcome: Abandon}))
 		}
 	}

@@ -56,7 +56,7 @@ func (c *Connection) Destination(a Address) (*core.Entity, error) {
 	}
 	members := make([]*core.Entity, 0, len(parsed.items))
 	for _, item := range parsed.items {
-		if hasWildcard(item.Name) && item.Type != Queue {
+		if HasWildcard(item.Name) && item.Type != Queue {
 			return nil, core.Errorf(core.NotAllowed, "%.300q has a wildcard, which only a topic's consumer may use", item.Name)
 		}
 		e, err := c.destination(item, core.RightSend)
@@ -97,11 +97,11 @@ func (c *Connection) destination(a Address, right core.Rights) (*core.Entity, er
 		return nil, err
 	}
 	e := c.find(a)
-	if e != nil && (right != core.RightListen || !hasWildcard(a.Name)) {
+	if e != nil && (right != core.RightListen || !HasWildcard(a.Name)) {
 		return e, nil
 	}
 	spec := core.Spec{Kind: a.Type.kind(), Name: a.Name, Lifetime: core.UntilIdle}
-	if a.Type == Unspecified && hasWildcard(a.Name) && Feed(core.KindQueue, a.Name) == "" {
+	if a.Type == Unspecified && HasWildcard(a.Name) && Feed(core.KindQueue, a.Name) == "" {
 		spec.Kind = core.KindTopic
 	}
 	feed := Feed(spec.Kind, a.Name)
@@ -119,7 +119,7 @@ func (c *Connection) destination(a Address, right core.Rights) (*core.Entity, er
 		return nil, core.Errorf(core.NotAllowed, "%.300q holds dead letters and takes no sends", a.Name)
 	case IsReserved(a.Name):
 		return nil, core.Errorf(core.NotFound, "%s %.300q does not exist, and names with $ or /Subscriptions/ are never created on use", kind, a.Name)
-	case hasWildcard(a.Name) && !follows:
+	case HasWildcard(a.Name) && !follows:
 		return nil, core.Errorf(core.NotAllowed, "queue %.300q has a wildcard, which only a topic's consumer may use", a.Name)
 	case kind == core.KindTopic && follows: // it is only a way of subscribing
 	case c.provider.options.NoAutoCreate:

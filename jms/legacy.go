@@ -72,7 +72,8 @@ func parseOptions(query string) (exclusive bool, err error) {
 	return exclusive, nil
 }
 
-func hasWildcard(name string) bool {
+// HasWildcard reports whether a word of a name stands for others.
+func HasWildcard(name string) bool {
 	for word := range strings.SplitSeq(name, ".") {
 		if word == "*" || word == ">" || word == "#" {
 			return true
@@ -84,7 +85,7 @@ func hasWildcard(name string) bool {
 // Feed is core.Options.Feed. A topic with wildcards in its name follows the topics
 // that fit it, and the queue Consumer.A.VirtualTopic.X follows VirtualTopic.X.
 func Feed(kind core.Kind, name string) string {
-	if kind == core.KindTopic && hasWildcard(name) {
+	if kind == core.KindTopic && HasWildcard(name) {
 		return name
 	}
 	if rest, ok := strings.CutPrefix(name, "Consumer."); ok && kind == core.KindQueue {

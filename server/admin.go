@@ -40,6 +40,7 @@ func (s *service) startAdmin(o Options) {
 	s.startMigration(o)
 	options := s.adminOptions(o)
 	options.Broker, options.Provider, options.Bridges, options.Watchers = s.broker, s.provider, s.bridges, s.watchers
+	options.Migration = s.migration()
 	s.api = admin.New(options)
 }
 

@@ -88,6 +88,8 @@ func needRestart(was, now config.Config) (names []string) {
 		"cluster":         was.Process.Cluster.Equal(now.Process.Cluster),
 		"namespace":       was.Namespace == now.Namespace,
 		"auto-create":     was.NoAutoCreate == now.NoAutoCreate,
+		"target":          was.Target == now.Target,
+		"enforce":         was.Enforce == now.Enforce,
 		"limits":          was.Limits == now.Limits,
 	} {
 		if !same {

@@ -120,6 +120,9 @@ func (s *Server) open(o Options) error {
 	if err != nil {
 		return err
 	}
+	if err := checkTarget(o); err != nil {
+		return err
+	}
 	secret, err := checkCluster(o)
 	if err != nil {
 		return err

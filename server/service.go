@@ -8,6 +8,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/migrate"
 	"github.com/busbar-mq/busbar/protocols/admin"
 	"github.com/busbar-mq/busbar/protocols/amqp"
 	"github.com/busbar-mq/busbar/protocols/bridge"
@@ -26,6 +27,7 @@ type service struct {
 	bridges  *bridge.Manager
 	api      *admin.API
 	watchers watch.Watchers
+	monitor  *migrate.Monitor // nil without a target
 
 	handlers map[protocol]handler
 	site     http.Handler
@@ -145,6 +147,7 @@ func (s *service) close() {
 	s.bridges.Close()
 	s.left.Wait()
 	s.api.Close()
+	s.stopMigration()
 }
 
 type acceptedKey struct{}

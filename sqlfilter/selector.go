@@ -1,6 +1,7 @@
 package sqlfilter
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -57,6 +58,21 @@ func selectorTree(text string, limits Limits) (expr, typing, error) {
 		return nil, types, language.refusal(b.err)
 	}
 	return tree, types, nil
+}
+
+// SelectorHas reports whether a selector uses any of the keywords, which are given in upper case.
+// It looks no further than the first thing that is not a token.
+func SelectorHas(text string, keywords ...string) bool {
+	text, language, _ := cutPrefixes(text)
+	for s := newScanner(language, text, Limits{}.withDefaults()); ; {
+		token, err := s.Next()
+		if err != nil || token.EOF() {
+			return false
+		}
+		if token.Type == tokenSymbol && slices.Contains(keywords, token.Value) {
+			return true
+		}
+	}
 }
 
 // staticType is what the text alone tells about an expression, in the words of a refusal.

@@ -7,6 +7,7 @@ var migrateCommands = []func() *cobra.Command{
 	// The topology.
 
 	// The report.
+	newReportCommand, newClearReportCommand,
 
 	// Messages.
 }

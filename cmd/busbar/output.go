@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
+
+	"github.com/busbar-mq/busbar/migrate"
 )
 
 // output prints a command's results, for people or as JSON. A write error is kept until flush.
@@ -149,13 +151,4 @@ func camelCase(flag string) string {
 	return strings.Join(words, "")
 }
 
-func formatBytes(n int64) string {
-	if n < 1<<10 {
-		return fmt.Sprintf("%d B", n)
-	}
-	size, unit := float64(n)/1024, 0
-	for ; size >= 1024; unit++ {
-		size /= 1024
-	}
-	return fmt.Sprintf("%.1f %ciB", size, "KMGTPE"[unit])
-}
+var formatBytes = migrate.FormatBytes

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/busbar-mq/busbar/migrate"
 	"github.com/busbar-mq/busbar/server"
 	"github.com/busbar-mq/busbar/server/config"
 )
@@ -24,6 +25,7 @@ const allowAnonymousUsage = "serve addresses other than loopback with no users o
 type serveFlags struct {
 	folderFlags
 	cluster                                 clusterFlags
+	enforce                                 bool
 	listen                                  []string
 	config, cpuProfile, logLevel, logFormat string
 	memory, allowAnonymous, emulator, pprof bool
@@ -37,6 +39,8 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.allowAnonymous, "allow-anonymous", false, allowAnonymousUsage)
 	flags.BoolVar(&f.emulator, "emulator", false, "stand in for Microsoft's Service Bus emulator: in memory, on every interface, admitting anyone")
 	f.cluster.register(flags)
+	flags.String("target", "", "record what clients do that would break on `BROKER`: servicebus-premium or servicebus-standard")
+	flags.BoolVar(&f.enforce, "enforce", false, "also behave like the target")
 	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
 	flags.BoolVar(&f.pprof, "pprof", false, "serve Go's profiles at /debug/pprof/ to those who may manage the broker")
@@ -66,6 +70,13 @@ func (f *serveFlags) options(flags *pflag.FlagSet) (o server.Options, err error)
 	}
 	p := &o.Config.Process
 	if err := f.overrule(p, flags); err != nil {
+		return o, err
+	}
+
+	if flags.Changed("enforce") {
+		o.Config.Enforce = f.enforce
+	}
+	if err := chooseByFlag(&o.Config.Target, flags.Lookup("target"), migrate.Targets); err != nil {
 		return o, err
 	}
 

@@ -35,6 +35,24 @@ func (m *Message) DelayServed() Amendment {
 	return withoutDelay
 }
 
+// LegacyDelay names a property or annotation by which the message asks for a delay in a legacy broker's way, or is empty.
+func (m *Message) LegacyDelay() string {
+	if !m.index.legacyDelay {
+		return ""
+	}
+	for _, names := range [...][]string{{propertyDelay}, timeProperties[:], repeatProperties[:]} {
+		for _, name := range names {
+			if !m.Property(name).IsNull() {
+				return name
+			}
+		}
+	}
+	if !m.Annotation(annotationDeliveryDelay).IsNull() {
+		return annotationDeliveryDelay
+	}
+	return ""
+}
+
 // Due returns when a message sent now is to be delivered, in epoch milliseconds, or 0 if it does not say.
 func (m *Message) Due(now int64) (int64, error) {
 	due := m.index.deliveryTime

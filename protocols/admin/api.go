@@ -41,6 +41,8 @@ type Spelling interface {
 type Options struct {
 	// Watchers see the messages that are sent, and may step in.
 	Watchers watch.Watchers
+	// Migration is nil unless the broker has a target.
+	Migration *Migration
 
 	Broker   *core.Broker
 	Provider *jms.Provider
@@ -136,6 +138,8 @@ func routes() []route {
 		{"GET", ClusterPath, inCluster((*call).showCluster), nil},
 		{"POST", ClusterPath + "/handover", forManagers((*call).handOver), nil},
 		{"DELETE", ClusterPath + "/nodes/{node}", inCluster((*call).removeNode), nil},
+		{"GET", "/api/migration", forManagers((*call).showMigration), nil},
+		{"DELETE", "/api/migration", forManagers((*call).clearMigration), nil},
 		// A bridge can reach any entity.
 		{"GET", BridgesPath, forManagers((*call).listBridges), nil},
 		{"POST", BridgesPath, forManagers((*call).createBridge), nil},

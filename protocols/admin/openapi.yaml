@@ -227,6 +227,13 @@ paths:
       responses:
         "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}}
         default: *error
+  /api/migration:
+    get:
+      summary: What would break on the broker's target; not found without one (Manage on the namespace)
+      responses:
+        "200": {description: The report, content: {application/json: {schema: {$ref: "#/components/schemas/MigrationReport"}}}}
+        default: *error
+    delete: {summary: Forget the report's findings and peaks (Manage on the namespace), responses: *done}
   /api/backup:
     get:
       summary: Download a backup (Manage on the namespace)
@@ -339,6 +346,7 @@ components:
         open: {type: boolean, description: The broker asks for no login}
         user: *string
         manager: {type: boolean, description: The caller may manage the whole namespace}
+        target: {type: string, description: "The broker that clients are held against, if there is one"}
         totals: &totals {$ref: "#/components/schemas/Totals"}
         memory:
           type: object
@@ -633,6 +641,39 @@ components:
               action: {type: string, examples: [create queue, purge, reload]}
               target: *string
               detail: *string
+    MigrationReport:
+      type: object
+      properties:
+        target: *string
+        title: *string
+        enforced: {type: boolean}
+        fails: {type: boolean, description: "Something would break, or no client has connected"}
+        verdict: *string
+        traffic: {type: object, properties: {since: *time, connections: *integer, sent: *integer, delivered: *integer}}
+        failed: &checks {type: array, items: {$ref: "#/components/schemas/MigrationCheck"}}
+        passed: *checks
+        peaks:
+          type: array
+          items:
+            type: object
+            properties: {id: *string, title: *string, unit: {enum: [count, bytes, milliseconds]}, value: *integer, quota: *integer, destination: *string}
+        blindSpots: {type: array, description: What traffic cannot show, items: {type: object, properties: {title: *string, advice: *string}}}
+    MigrationCheck:
+      type: object
+      properties:
+        id: *string
+        title: *string
+        severity: {enum: [breaks, differs]}
+        effect: {type: string, description: What the target would do}
+        advice: {type: string, description: What to change}
+        enforced: {type: string, description: "What enforcing does, if anything"}
+        source: {type: string, description: The page of Microsoft's documentation}
+        unconfirmed: {type: string, description: "What that page leaves open, if anything"}
+        findings:
+          type: array
+          items:
+            type: object
+            properties: {check: *string, client: *string, destination: *string, count: *integer, example: *string, first: *time, last: *time}
     NewBridge:
       type: object
       required: [name, mode]

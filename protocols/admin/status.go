@@ -77,6 +77,7 @@ type statusView struct {
 	Open      bool    `json:"open"`
 	User      string  `json:"user"`
 	Manager   bool    `json:"manager"`
+	Target    string  `json:"target,omitempty"`
 	Totals    totals  `json:"totals"`
 	// Memory is for managers.
 	Memory *memoryView `json:"memory,omitempty"`
@@ -89,6 +90,9 @@ func (c *call) status() error {
 	}
 	if view.Manager {
 		view.Memory = c.memory()
+	}
+	if c.Migration != nil {
+		view.Target = c.Migration.Target
 	}
 	if c.InMemory {
 		view.Storage = "memory"

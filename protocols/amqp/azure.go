@@ -110,7 +110,7 @@ func (o *outgoing) attachServiceBus(attach, answer *frame.Attach) error {
 		}
 	}
 	o.consumer.Mode = options.Mode
-	if err := o.watchConsumer(jms.Request{Address: jms.Address{Name: path}, Mode: options.Mode}); err != nil {
+	if _, err := o.watchConsumer(jms.Request{Address: jms.Address{Name: path}, Mode: options.Mode}); err != nil {
 		return err
 	}
 	if o.consumer.Consumer, err = c.client.Client.Consume(source.Entity, options, o); err == nil && options.Session != nil {

@@ -78,7 +78,12 @@ func (s *session) settle(entry *unsettledEntry, d *frame.Disposition, tx *transa
 	if !d.Settled {
 		c.batch.borrow()
 		c.batch.tell = true
-		c.reply(o.link, awaitsBatch, uint32(entry.id), true, &answer)
+		if tx == nil && o.consumer.Mode == core.PeekLock && entry.delivery.Lock() != 0 { // the answer depends on whether it is still held
+			c.replies = append(c.replies, newReply(o.link, awaitsBatch, uint32(entry.id), true, &answer))
+			c.replies[len(c.replies)-1].settlement = len(c.batch.settlements)
+		} else {
+			c.reply(o.link, awaitsBatch, uint32(entry.id), true, &answer)
+		}
 	}
 	s.unsettled.remove(entry)
 }

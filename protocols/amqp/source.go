@@ -113,7 +113,7 @@ func (o *outgoing) consume(request jms.Request) (err error) {
 	if o.presettled {
 		request.Mode = core.ReceiveAndDelete
 	}
-	if err := o.watchConsumer(request); err != nil {
+	if request, err = o.watchConsumer(request); err != nil {
 		return err
 	}
 	if o.consumer, err = o.session.conn.client.Consume(request, o); err != nil {

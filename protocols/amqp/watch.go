@@ -22,26 +22,35 @@ func (c *conn) startWatching(open *frame.Open, peer jms.Peer) (err error) {
 }
 
 func (l *link) watchProducer(target *frame.Target) error {
-	if l.session.conn.watch == nil || target == nil {
+	c := l.session.conn
+	if c.watch == nil {
 		return nil
 	}
-	if _, isNode := servicebus.NodeOf(target.Address); isNode {
+	if target == nil || isNode(target.Address) {
+		c.watch.HasOtherLinks.Store(true)
 		return nil
 	}
 	address := addressOf(target.Address, target.Capabilities)
-	if l.session.conn.client.ServiceBus {
+	if c.client.ServiceBus {
 		address.Name = servicebus.PathOf(address.Name)
 	}
-	l.watched = &watch.Link{Request: jms.Request{Address: address}}
-	return l.session.conn.watch.Attaching(l.watched, l.revoke)
+	l.watched = &watch.Link{Request: jms.Request{Address: address}, Dynamic: target.Dynamic, Session: l.session.channel}
+	return c.watch.Attaching(l.watched, l.revoke)
 }
 
-func (l *link) watchConsumer(request jms.Request) error {
+func isNode(address string) bool {
+	_, ok := servicebus.NodeOf(address)
+	return ok
+}
+
+// watchConsumer returns the request as the watchers leave it.
+func (l *link) watchConsumer(request jms.Request) (jms.Request, error) {
 	if l.session.conn.watch == nil {
-		return nil
+		return request, nil
 	}
-	l.watched = &watch.Link{Consumes: true, Request: request}
-	return l.session.conn.watch.Attaching(l.watched, l.revoke)
+	l.watched = &watch.Link{Consumes: true, Request: request, Dynamic: l.temporary != nil, Session: l.session.channel}
+	err := l.session.conn.watch.Attaching(l.watched, l.revoke)
+	return l.watched.Request, err
 }
 
 // watchAttached says that a watched link was accepted. answer is nil if it has been sent.

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
@@ -19,6 +20,8 @@ type Connection struct {
 	ClientID string
 	// Client may be used during any call but Delivered.
 	Client *core.Client
+	// HasOtherLinks is set once the client attaches to a node or a transaction coordinator, of which observers are not told.
+	HasOtherLinks atomic.Bool
 
 	wire      *socket.Duplex // nil for an HTTP request
 	observers []Observer

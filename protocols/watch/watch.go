@@ -51,7 +51,12 @@ type Observer interface {
 type Link struct {
 	// Consumes is false for a producer's link, whose Request has only an Address, perhaps an empty one.
 	Consumes bool
+	// Request may be changed in Attaching, for an AMQP consumer that is not an Azure SDK's.
 	jms.Request
+	// Dynamic says that the link makes a temporary destination.
+	Dynamic bool
+	// Session tells the AMQP sessions of a connection apart.
+	Session uint16
 	// Entity is set for Attached, unless each message names its own. A subscriber's is its subscription.
 	Entity *core.Entity
 	// MaxMessageSize may be set in Attaching, to tell an AMQP producer of a lower limit than the broker's.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/rule"
+	"github.com/busbar-mq/busbar/migrate"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/bridge"
 )
@@ -42,6 +43,9 @@ type Config struct {
 	Defaults []Default
 	Bridges  []bridge.Spec
 	Limits   Limits
+	// Target, unless nil, is the broker that clients are held against. Enforce also makes this one behave like it.
+	Target  *migrate.Target
+	Enforce bool
 }
 
 // TLS says how connections are secured.

@@ -8,6 +8,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/encoding"
+	"github.com/busbar-mq/busbar/migrate"
 )
 
 const (
@@ -39,6 +40,8 @@ func readConfig(root node) (Config, error) {
 		"auto-create":     into(&autoCreate, boolean),
 		"limits":          into(&c.Limits, readLimits),
 		"bridges":         into(&c.Bridges, readBridges),
+		"target":          into(&c.Target, oneOf(migrate.Targets)),
+		"enforce":         into(&c.Enforce, boolean),
 		"preset":          keep(&preset),
 		"defaults":        keep(&defaults),
 		"queues":          keep(&queues),

@@ -16,6 +16,7 @@ declare namespace Api {
     open: boolean;
     user?: string;
     manager: boolean;
+    target?: string;
     totals: Totals;
   }
 
@@ -127,6 +128,22 @@ declare namespace Api {
   }
 
   type AuditEvent = { number: number; time: string; user?: string; address?: string; via: string; action: string; target?: string; detail?: string };
+
+  type Finding = { client?: string; destination?: string; count: number; example: string; last: string };
+  type FailedCheck = Record<"id" | "title" | "effect" | "advice" | "source", string> & { severity: "breaks" | "differs"; unconfirmed?: string; findings: Finding[] };
+  type Peak = { id: string; title: string; unit: "count" | "bytes" | "milliseconds"; value: number; quota?: number; destination?: string };
+
+  interface MigrationReport {
+    title: string;
+    enforced: boolean;
+    fails: boolean;
+    verdict: string;
+    traffic: { since: string; connections: number; sent: number; delivered: number };
+    failed: FailedCheck[];
+    passed: unknown[];
+    peaks: Peak[];
+    blindSpots: { title: string; advice: string }[];
+  }
 
   interface Bridge {
     name: string;

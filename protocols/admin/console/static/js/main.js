@@ -8,6 +8,7 @@ import { bridgesPage } from "./pages/bridges.js";
 import { connectionsPage } from "./pages/connections.js";
 import { entitiesPage } from "./pages/entities.js";
 import { loginPage } from "./pages/login.js";
+import { migrationPage } from "./pages/migration.js";
 import { overviewPage } from "./pages/overview.js";
 import { topologyPage } from "./pages/topology.js";
 import { sidebar } from "./sidebar.js";
@@ -30,6 +31,7 @@ const pages = new Map([
   ["bridges", bridgesPage],
   ["connections", connectionsPage],
   ["audit", auditPage],
+  ["migration", migrationPage],
 ]);
 
 const root = h("div.app");

@@ -16,6 +16,7 @@ const managersSections = [
   ["connections", "Connections", "M6 1.5v3M10 1.5v3M3.5 4.5h9V7a4.5 4.5 0 0 1-9 0zM8 11.5v3"],
   ["audit", "Audit trail", "M3 1.5h10v13H3zM5.5 5h5M5.5 8h5M5.5 11h3"],
 ];
+const migration = ["migration", "Migration", "M1.5 8h8M6.5 5l3 3-3 3M9.5 2.5h5v11h-5"];
 
 /**
  * @param {import("./view.js").View} view
@@ -30,7 +31,7 @@ export function sidebar({ status, segments: [current] }, skip, signOut) {
   return h("aside.sidebar",
     h("button.skip", { onclick: skip }, "Skip to the page"),
     h("div.brand", "Busbar"),
-    h("nav", { ariaLabel: "Main" }, sections.map(link), status.manager && [h("hr"), managersSections.map(link)]),
+    h("nav", { ariaLabel: "Main" }, sections.map(link), status.manager && [h("hr"), managersSections.map(link), status.target && link(migration)]),
     h("footer",
       h("div.clip", location.host),
       status.open ? h("div", "Open: no login needed") : h("div.clip", `Signed in as ${status.user}`),

@@ -1,0 +1,144 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/jms"
+)
+
+var allowedName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._/-]*[A-Za-z0-9])?$`)
+
+func isEntityName(name string) bool {
+	return len(name) <= maxNameLength && allowedName.MatchString(name)
+}
+
+func isSubscriptionName(name string) bool {
+	return len(name) <= maxSubscriptionName && allowedName.MatchString(name) && !strings.Contains(name, "/")
+}
+
+func placeNamed(name string) string {
+	if jms.IsTemporary(name) {
+		return temporaryPlace
+	}
+	return name
+}
+
+// Addressing implements watch.Observer.
+func (c *client) Addressing(a jms.Address) error {
+	c.enter()
+	defer c.mu.Unlock()
+	if c.recently().goodNames[a] {
+		return nil
+	}
+	before := c.findings
+	err := c.checkAddress(a, false)
+	c.recently().goodNames[a] = c.findings == before
+	return err
+}
+
+func (c *client) checkAddress(a jms.Address, consumes bool) error {
+	if jms.IsTemporary(a.Name) {
+		return nil
+	}
+	example := func() string { return fmt.Sprintf("the destination %q", a.Name) }
+	if habits := habitsIn(a.Name); habits != nil && c.find(a) == nil || jms.HasWildcard(a.Name) {
+		var err error
+		for _, habit := range habits {
+			err = cmp.Or(err, c.found(habit, a.Name, example))
+		}
+		return err
+	}
+	path := core.ParsePath(a.Name)
+	if !isEntityName(path.Name) {
+		return c.found(checkName, a.Name, example)
+	}
+	if name, _, _ := strings.Cut(path.Subscription, "$"); name != "" && !isSubscriptionName(name) {
+		return c.found(checkSubscriptionName, a.Name, example)
+	}
+	if c.isSDK() || path.Name != a.Name { // neither makes anything by using it
+		return nil
+	}
+	err := c.checkNamesakes(a)
+	if consumes && a.Type != jms.Topic && jms.Feed(core.KindQueue, a.Name) != "" && !c.isFedByForwarding(a.Name) {
+		err = cmp.Or(err, c.found(checkVirtualTopic, a.Name, example))
+	}
+	e := c.find(a)
+	if e == nil || e.Spec().Lifetime == core.UntilIdle {
+		err = cmp.Or(err, c.found(checkAutoCreate, a.Name, example))
+	}
+	if e == nil && int64(c.broker.Count()) >= c.target.entities {
+		err = cmp.Or(err, c.found(checkEntityCount, a.Name, example))
+	}
+	return err
+}
+
+// habitsIn returns the checks of what a legacy broker would read into a name.
+func habitsIn(name string) (habits []*Check) {
+	list, _, hasOptions := strings.Cut(name, "?")
+	for _, habit := range [...]struct {
+		*Check
+		present bool
+	}{
+		{checkOptions, hasOptions},
+		{checkComposite, strings.Contains(list, ",")},
+		{checkPrefix, strings.Contains(list, "://") || strings.Contains(list, "::")},
+		{checkWildcard, jms.HasWildcard(list)},
+	} {
+		if habit.present {
+			habits = append(habits, habit.Check)
+		}
+	}
+	return habits
+}
+
+// checkNamesakes blames the newer of two entities that the target could not tell apart.
+func (c *client) checkNamesakes(a jms.Address) (err error) {
+	own, kind := c.find(a), core.KindQueue
+	if own != nil {
+		kind = own.Spec().Kind
+	} else if a.Type == jms.Topic {
+		kind = core.KindTopic
+	}
+	for _, other := range c.broker.Namesakes(a.Name) {
+		if own != nil && !other.OlderThan(own) {
+			continue
+		}
+		check := checkNameCase
+		if other.Spec().Kind != kind {
+			check = checkSharedName
+		}
+		err = cmp.Or(err, c.found(check, a.Name, func() string { return fmt.Sprintf("%s %q beside %s", kind, a.Name, other) }))
+	}
+	return err
+}
+
+// isFedByForwarding reports whether a virtual topic's queue would get its messages on the target too.
+func (c *client) isFedByForwarding(queue string) bool {
+	if topic := c.find(jms.Address{Name: jms.Feed(core.KindQueue, queue), Type: jms.Topic}); topic != nil {
+		for _, subscription := range topic.Subscriptions() {
+			if strings.EqualFold(subscription.Properties().ForwardTo, queue) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// find returns the lasting entity that an address names as it stands, or nil.
+func (c *client) find(a jms.Address) (found *core.Entity) {
+	if path := core.ParsePath(a.Name); path.Name != a.Name || c.isSDK() {
+		source, _ := c.broker.ResolvePath(path)
+		return source.Entity
+	}
+	for _, e := range c.broker.Namesakes(a.Name) {
+		fits := a.Type == jms.Unspecified || (a.Type == jms.Topic) == (e.Spec().Kind == core.KindTopic)
+		if fits && e.Spec().Name == a.Name && (found == nil || e.OlderThan(found)) {
+			found = e
+		}
+	}
+	return found
+}
