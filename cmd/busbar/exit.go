@@ -22,7 +22,6 @@ const (
 	exitNotFound    = 3
 	exitRefused     = 4
 	exitUnreachable = 5
-	exitWouldBreak  = 6
 )
 
 // failure is an error with its exit status.

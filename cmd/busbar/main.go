@@ -38,8 +38,7 @@ func newRootCommand() *cobra.Command {
 Commands find the broker by --url or BUSBAR_URL, and by default on this machine.
 The flags of serve, send, receive and perf all have such variables.
 
-Exit status: 1 failed, 2 wrong usage, 3 not found, 4 refused, 5 unreachable,
-6 a migration would break.`,
+Exit status: 1 failed, 2 wrong usage, 3 not found, 4 refused, 5 unreachable.`,
 		Version:           server.Version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,

@@ -19,7 +19,7 @@ func newReportCommand() *cobra.Command {
 	cmd := apiCommand("report", "Say what would break on the broker's target", report)
 	cmd.Long = `Say what would break on the target of a broker that was started with --target.
 
-The exit status is 6 if something would break, or if no client has connected.`
+The exit status is 1 if something would break, or if no client has connected.`
 	cmd.Example = `  busbar migrate report
   busbar migrate report --format html > report.html
   busbar migrate report --format junit --accept message-group > report.xml`
@@ -53,7 +53,7 @@ func report(c *call) error {
 	if err := write(&r, c.out); err != nil || !r.Fails {
 		return err
 	}
-	return failure{exitWouldBreak, errors.New(r.Verdict)}
+	return errors.New(r.Verdict)
 }
 
 func newClearReportCommand() *cobra.Command {
