@@ -115,13 +115,21 @@ func (l *Log) adopt(files map[string]int64) error {
 // readies the log for appending. The batch is valid only during the call.
 func (l *Log) Replay(apply func(*Batch) error) error {
 	var batch Batch
+	var last Location
+	applyAndNote := func(batch *Batch) error {
+		last = Location{batch.segment, batch.offset, uint32(batch.Len())}
+		return apply(batch)
+	}
 	for segment := Segment(0); segment != l.tail.Segment; {
 		segment = l.tail.Segment
-		if err := l.replaySegment(&batch, apply); err != nil {
+		if err := l.replaySegment(&batch, applyAndNote); err != nil {
 			return err
 		}
 	}
 	if err := l.checkTail(); err != nil {
+		return err
+	}
+	if err := l.rewrite(last); err != nil {
 		return err
 	}
 	file, err := l.disk.OpenLog(l.tail.Segment.String())

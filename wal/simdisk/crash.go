@@ -28,7 +28,7 @@ func (d *Disk) AfterReboot(seed uint64) *Disk {
 	for _, name := range slices.Sorted(maps.Keys(after.names)) {
 		node := after.names[name]
 		node.current = node.survivor(random)
-		node.synced = node.current
+		node.synced, node.abandoned = node.current, contents{}
 	}
 	return after
 }

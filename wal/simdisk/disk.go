@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"maps"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/busbar-mq/busbar/wal"
 )
@@ -31,6 +33,10 @@ const (
 // ErrPowerCut is the cause of every failure once the power is off.
 var ErrPowerCut = errors.New("the power is off")
 
+// ErrMedia, as the result of a fault, fails an operation as a bad disk does. A write stores its first half. A sync gives
+// up on the unsynced data as Linux does: it can still be read, but no later sync stores it unless it is written again.
+var ErrMedia = errors.New("input/output error")
+
 const capacity = 1 << 40
 
 // Disk is a simulated folder. It is safe for concurrent use.
@@ -45,6 +51,7 @@ type Disk struct {
 	off     bool
 	fault   func(op Op, name string) error
 	history []*Disk // nil unless it is kept
+	latency atomic.Pointer[func(op Op, name string) time.Duration]
 }
 
 // nameChange is a creation (no from), a removal (no to) or a rename. A crash keeps or loses it whole.
@@ -82,8 +89,25 @@ func (d *Disk) CutPowerAt(step int) {
 	d.cutAt = step
 }
 
+// CutPower makes every operation fail from now on.
+func (d *Disk) CutPower() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.off = true
+}
+
+// Off reports whether the power has been cut.
+func (d *Disk) Off() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.off
+}
+
+// Delay makes each operation sleep for as long as latency says, and only then take effect.
+func (d *Disk) Delay(latency func(op Op, name string) time.Duration) { d.latency.Store(&latency) }
+
 // Fail has fault asked before each operation. If it returns an error, the
-// operation fails with that and has no effect. It must not call the disk.
+// operation fails with that and has no effect, but see ErrMedia. It must not call the disk.
 func (d *Disk) Fail(fault func(op Op, name string) error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -92,6 +116,9 @@ func (d *Disk) Fail(fault func(op Op, name string) error) {
 
 // do runs an operation under the lock, unless it is meant to fail.
 func (d *Disk) do(op Op, name string, work func() error) error {
+	if latency := d.latency.Load(); latency != nil {
+		time.Sleep((*latency)(op, name))
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.off = d.off || op != Read && d.steps+1 == d.cutAt

@@ -33,9 +33,10 @@ func sectorsFor(size int64) int64 { return (size + sectorSize - 1) / sectorSize 
 func (c contents) with(data []byte, offset int64) contents {
 	next := contents{size: max(c.size, offset+int64(len(data)))}
 	next.sectors = slices.Concat(c.sectors, make([]*sector, sectorsFor(next.size)-int64(len(c.sectors))))
-	for len(data) > 0 {
-		fresh := new(sector)
-		if old := c.sector(offset / sectorSize); old != nil {
+	written := make([]sector, sectorsFor(offset%sectorSize+int64(len(data))))
+	for i := 0; len(data) > 0; i++ {
+		fresh := &written[i]
+		if old := c.sector(offset / sectorSize); old != nil && (i == 0 || len(data) < sectorSize) {
 			*fresh = *old
 		}
 		next.sectors[offset/sectorSize] = fresh
@@ -60,7 +61,23 @@ func (c contents) read(into []byte, offset int64) int {
 }
 
 // inode is a file, whatever its name.
-type inode struct{ current, synced contents }
+type inode struct {
+	current, synced contents
+	abandoned       contents // what it held at the last sync that failed with ErrMedia
+}
+
+func (n *inode) sync() {
+	before := n.synced
+	if n.synced = n.current; n.abandoned.size == 0 {
+		return
+	}
+	n.synced.sectors = slices.Clone(n.current.sectors)
+	for i := range int64(len(n.synced.sectors)) {
+		if n.synced.sectors[i] == n.abandoned.sector(i) {
+			n.synced.sectors[i] = before.sector(i)
+		}
+	}
+}
 
 type mode uint8
 
@@ -107,17 +124,29 @@ func (f *file) WriteAt(data []byte, offset int64) (n int, err error) {
 		f.node.current, n = f.node.current.with(data, offset), len(data)
 		return nil
 	})
+	f.spoil(err, func(node *inode) { n = len(data) / 2; node.current = node.current.with(data[:n], offset) })
 	return n, err
 }
 
 func (f *file) Sync() error {
-	return f.disk.do(Sync, f.name, func() error {
+	err := f.disk.do(Sync, f.name, func() error {
 		if f.mode == closed {
 			return fs.ErrClosed
 		}
-		f.node.synced = f.node.current
+		f.node.sync()
 		return nil
 	})
+	f.spoil(err, func(node *inode) { node.abandoned = node.current })
+	return err
+}
+
+// spoil does the harm of an operation, if it has failed with ErrMedia.
+func (f *file) spoil(err error, harm func(*inode)) {
+	if errors.Is(err, ErrMedia) {
+		f.disk.mu.Lock()
+		defer f.disk.mu.Unlock()
+		harm(f.node)
+	}
 }
 
 func (f *file) Close() error {
