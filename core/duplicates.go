@@ -41,25 +41,36 @@ func (b *Broker) dropDuplicates(p *publication) (ticket Ticket) {
 		if g.entity.ended != nil {
 			continue
 		}
-		if !p.persistent { // a crash can lose it, so it must not stand in for one that is to be stored
-			g.key.rest[2]++
-		}
-		h, now := g.entity.ensureHistory(), uint32((b.now+999)/1000)
-		if !h.shards[g.key.shard].remember(g.key.rest, now, h.horizon()) {
+		if g.entity.isRepeat(g.key, p.persistent) {
 			clear(p.targets[g.first:g.end])
 			i += g.inner
-			g.entity.totals.Duplicates++
-			b.totals.Duplicates++
-		} else if h.newest = max(h.newest, now); p.persistent { // an ID must not outlive a message that a crash loses
-			b.record = appendSeen(putUint(b.record[:0], g.entity.id), g.key, now)
-			h.ticket = b.emit(recordSeen, b.record)
 		}
-		if h.due() {
-			h.reweigh()
-		}
-		ticket = max(ticket, h.ticket)
+		ticket = max(ticket, g.entity.history.ticket)
 	}
 	return ticket
+}
+
+// isRepeat reports whether the entity has seen a message ID within its window, and otherwise remembers it.
+func (e *Entity) isRepeat(key historyKey, persistent bool) bool {
+	if !persistent { // a crash can lose it, so it must not stand in for one that is to be stored
+		key.rest[2]++
+	}
+	b := e.broker
+	h, now := e.ensureHistory(), uint32((b.now+999)/1000)
+	isNew := h.shards[key.shard].remember(key.rest, now, h.horizon())
+	if h.due() {
+		h.reweigh()
+	}
+	if !isNew {
+		e.totals.Duplicates++
+		b.totals.Duplicates++
+		return true
+	}
+	if h.newest = max(h.newest, now); persistent { // an ID must not outlive a message that a crash loses
+		b.record = appendSeen(putUint(b.record[:0], e.id), key, now)
+		h.ticket = b.emit(recordSeen, b.record)
+	}
+	return false
 }
 
 // fetchSlots is slotFetch for the histories that some sends are about to meet.

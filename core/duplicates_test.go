@@ -89,3 +89,16 @@ func TestASenderWhoseLastMessageWasADuplicateIsNotPaced(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatATransactionSchedulesIsCheckedAtItsCommit(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		q, tx := r.queueWith("q", detecting), r.client.Begin()
+		r.schedule(q, tx, draft{name: "repeat", id: "1"}, draft{name: "new", id: "2"}, draft{name: "twin", id: "2"})
+		r.send(q, draft{name: "first", id: "1"})
+		_, err := tx.Commit(nil)
+		r.must(err)
+		r.restart()
+		r.send(r.at("q"), draft{name: "late", id: "2"})
+		r.holds("q", "first", "new")
+	})
+}

@@ -48,6 +48,7 @@ type Entity struct {
 
 	// Of a queue or topic.
 	bytes    int64 // of its messages, and its subscriptions'
+	promised int64 // of those in open transactions
 	arriving [2]arrivingBytes
 	history  *history
 

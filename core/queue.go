@@ -41,6 +41,7 @@ type queue struct {
 	lastSeq      uint64  // as decided
 	appliedSeq   uint64
 	recoveredSeq uint64 // the last that an earlier run gave out
+	promised     int    // messages that open transactions have for it
 	live         int
 	ready        int
 	bytes        int64

@@ -59,6 +59,7 @@ type router struct {
 	size, total int64 // its bytes; and with those of the messages that it is sent with
 	available   int64 // when it can first be delivered
 	moving      bool  // it comes from a mover, not a client
+	probing     bool  // see wouldFail
 	firstTarget int
 	steps       int
 
@@ -144,7 +145,9 @@ func (r *router) spread(e *Entity, t trip) error {
 		r.place(e, t)
 		return nil
 	}
-	e.totals.In++
+	if !r.probing {
+		e.totals.In++
+	}
 	r.match(e, t)
 	if !e.spec.Durable() {
 		return nil
@@ -251,8 +254,9 @@ func (r *router) place(e *Entity, t trip) {
 	}
 	t.expires = e.root.properties.expiry(e.properties.expiry(t.expires, r.available), r.available)
 	switch q := e.queue; {
-	// A client's message stays behind a backlog that is being forwarded. A mover's must not, or hops would go uncounted.
-	case q.moves && (r.moving || q.ready == 0 && r.broker.isCommitted(q.lastTicket)):
+	// A message stays behind a backlog that is being forwarded. That starts its hops
+	// afresh, so one from a mover does not if it is bound to fail: it could go round for ever.
+	case q.moves && (!q.hasBacklog() || r.probing || r.moving && r.wouldFail(e, t)):
 		r.forward(e, t)
 	case q.sessions == nil:
 		r.targets = append(r.targets, target{q, t.variant})
@@ -264,6 +268,21 @@ func (r *router) place(e *Entity, t trip) {
 			r.targets = append(r.targets, target{q, t.variant})
 		}
 	}
+}
+
+// hasBacklog reports whether messages are in the queue or on their way there, which later ones must not overtake.
+func (q *queue) hasBacklog() bool {
+	return q.ready > 0 || q.promised > 0 || !q.broker.isCommitted(q.lastTicket)
+}
+
+// wouldFail reports whether forwarding a copy all the way would make a dead letter.
+func (r *router) wouldFail(from *Entity, t trip) bool {
+	targets, gates := len(r.targets), len(r.gates)
+	r.probing = true
+	r.forward(from, t)
+	fails := slices.ContainsFunc(r.targets[targets:], func(to target) bool { return to.queue.part == DeadLetters })
+	r.targets, r.gates, r.probing = r.targets[:targets], r.gates[:gates], false
+	return fails
 }
 
 // forward sends a copy on. If its target will not have it, it becomes a dead letter of the entity that forwards.
@@ -300,7 +319,7 @@ type arrivingBytes struct {
 
 // size returns the bytes that count towards a queue's or topic's quota.
 func (e *Entity) size() int64 {
-	size := e.bytes
+	size := e.bytes + e.promised
 	for _, a := range e.arriving {
 		if !e.broker.isCommitted(a.ticket) {
 			size += a.bytes

@@ -292,3 +292,56 @@ func TestAForwardDoesNotOvertakeWhatIsStillBeingLogged(t *testing.T) {
 		r.holds("b", "1", "2", "3")
 	})
 }
+
+func TestOpenTransactionsCountTowardsAQuota(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		q, undone, done := r.queueWith("q", Properties{MaxSize: 2500}), r.client.Begin(), r.client.Begin()
+		r.send(q, draft{name: "undone", size: 1000, tx: undone}, draft{name: "done", size: 1000, tx: done})
+		_, err := offer(r.client, q, draft{size: 1000})
+		r.expectCode(err, OverLimit)
+		undone.Rollback(nil)
+		_, err = done.Commit(nil)
+		r.must(err)
+		r.send(q, draft{name: "fits", size: 1000})
+		r.holds("q", "done", "fits")
+	})
+}
+
+func TestOneBacklogDoesNotOvertakeTheNextOnAChain(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		r.queue("end")
+		second := r.queue("second")
+		first := r.queueWith("first", Properties{ForwardTo: "second"})
+		names := numbers(0, 200) // too many to move in one round
+		r.send(first, draft{}.named(names[:100]...)...)
+		r.must(first.Update(Properties{}))
+		r.send(first, draft{}.named(names[100:]...)...)
+		r.must(r.Declare([]Definition{{Name: "first", Properties: Properties{ForwardTo: "second"}}, {Name: "second", Properties: Properties{ForwardTo: "end"}}}))
+		r.holds("end", names...)
+		r.holds(second.Path())
+	})
+}
+
+func TestBacklogsThatForwardToEachOtherEndAsDeadLetters(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		r.send(r.queue("a"), draft{}.named(numbers(0, 100)...)...)
+		r.send(r.queue("b"), draft{}.named(numbers(0, 100)...)...)
+		r.must(r.Declare([]Definition{{Name: "a", Properties: Properties{ForwardTo: "b"}}, {Name: "b", Properties: Properties{ForwardTo: "a"}}}))
+		if dead := len(r.peek("a/$DeadLetterQueue")) + len(r.peek("b/$DeadLetterQueue")); dead != 200 {
+			r.Errorf("there are %d dead letters", dead)
+		}
+	})
+}
+
+func TestATransactionKeepsItsOrderWhenForwardingBegins(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		r.queue("end")
+		q, tx := r.queue("q"), r.client.Begin()
+		r.send(q, draft{name: "before", tx: tx})
+		r.must(q.Update(Properties{ForwardTo: "end"}))
+		r.send(q, draft{name: "after", tx: tx})
+		_, err := tx.Commit(nil)
+		r.must(err)
+		r.holds("end", "before", "after")
+	})
+}

@@ -7,6 +7,7 @@ import "slices"
 //
 // A transaction's caller needs the numbers before it commits, so its messages are stored
 // at once with flagStuck, which the commit lifts. After a crash, those that still have it are discarded.
+// Only the commit can tell which are duplicates, so those get numbers too.
 func (e *Entity) Schedule(messages [][]byte, tx *Tx) ([]uint64, error) {
 	b := e.broker
 	c := b.Connect("", func() {})
@@ -32,15 +33,25 @@ func (e *Entity) Schedule(messages [][]byte, tx *Tx) ([]uint64, error) {
 	if err != nil || tx == nil {
 		return numbers, err
 	}
-	return numbers, e.withScheduled(numbers, tx, b.liftStuck, b.discard)
+	keys := map[uint64]historyKey{}
+	for i := range sends {
+		if key, ok := historyKeyOf(&sends[i].Message); ok {
+			keys[numbers[i]] = key
+		}
+	}
+	commit := func(at spot) Ticket {
+		if key, ok := keys[at.ref().seq]; ok && e.properties.DetectDuplicates && e.isRepeat(key, true) {
+			return b.discard(at)
+		}
+		return b.giveBack(at, comeback{due: at.ref().due})
+	}
+	return numbers, e.withScheduled(numbers, tx, commit, b.discard)
 }
 
 // isOrphan reports whether a message was scheduled by a transaction that an earlier run never committed.
 func (s spot) isOrphan() bool {
 	return s.ref().flags&flagStuck != 0 && s.queue().part == scheduled && s.ref().seq <= s.queue().recoveredSeq
 }
-
-func (b *Broker) liftStuck(at spot) Ticket { return b.giveBack(at, comeback{due: at.ref().due}) }
 
 // CancelScheduled removes scheduled messages, or none if one is not waiting. tx may be nil. Any goroutine may call it.
 func (e *Entity) CancelScheduled(numbers []uint64, tx *Tx) error {

@@ -90,7 +90,7 @@ func (t *Tx) add(publications []publication) error {
 			p.body = nil
 		}
 		for _, to := range p.targets {
-			to.queue.entity.users++
+			to.queue.promise(1, p.size)
 		}
 		t.logged = t.logged || p.parcel.logged
 		if cap(t.targets)-len(t.targets) < len(p.targets) { // growing it would leave earlier sends holding every old array
@@ -181,11 +181,18 @@ func (t *Tx) Rollback(consumed []Settlement) Ticket {
 	return t.end(ticket)
 }
 
-// letGo stops keeping the sends' entities from being removed as idle.
+// promise counts messages of open transactions. They take room, and keep the entity from being removed as idle.
+func (q *queue) promise(messages int, bytes int64) {
+	q.promised += messages
+	q.entity.users += messages
+	q.entity.root.promised += bytes
+}
+
+// letGo takes back what the sends have promised their queues.
 func (t *Tx) letGo() {
 	for i := range t.sends {
 		for _, to := range t.sends[i].targets {
-			to.queue.entity.users--
+			to.queue.promise(-1, -t.sends[i].size)
 			to.queue.entity.touch()
 		}
 	}
