@@ -1,134 +1,242 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
-	"math"
+	"maps"
 	"slices"
-	"strings"
+	"time"
+
+	"github.com/busbar-mq/busbar/core/rule"
 )
 
-// crashModel is what clients were promised, each promise with its ticket. After a
-// crash the broker must hold exactly what the promises up to one ticket add up
-// to. A fan-out or a transaction has a single ticket, so it cannot pass in part.
-type crashModel struct {
-	holders []*modelHolder
-	deaths  int
+// The simulation's wall clock jumps a day at a time, and all its delays and lifetimes
+// end halfway through one. So the model needs no finer time than the day's number.
+const (
+	oneDay     = 24 * time.Hour
+	byTomorrow = oneDay / 2
+	inTwoDays  = oneDay + byTomorrow
+)
+
+// model is what a broker must hold once it has done all that it does by itself. It has
+// no log, tickets or files: only what the documentation tells a client.
+type model struct {
+	day      int
+	entities []*modelEntity
 }
 
-const neverTicket Ticket = math.MaxUint64
-
-// modelHolder is a durable queue or subscription.
-type modelHolder struct {
-	spec             Spec
-	created, deleted Ticket
-	copies           []*modelCopy // in the order sent
+type modelEntity struct {
+	Definition
+	path      string
+	temporary bool
+	copies    []modelCopy       // of all its parts, in the order of arrival
+	seen      map[string]int    // message IDs, with the day of each
+	states    map[string]string // by session
 }
 
-// modelCopy is a persistent message in one holder.
+// modelCopy is a message in one entity.
 type modelCopy struct {
-	draft
-	added, completed, died Ticket
-	deathOrder             int
-	failures               int
-	deliveredAt            int // disk steps by the time a consumer first had it
+	*draft
+	part Part
+	// line is shared by the copies that must keep their order: those that came the same way.
+	line         string
+	rank         uint8  // its priority, where that counts
+	paint, note  string // properties that actions and settlements change
+	due, expires int    // days; 0 for at once, and for never
+	deferred     bool
+	sequence     uint64 // once a client has been told
+	deliveries   uint32 // at least
+	out          bool   // it was delivered, and not settled
+	mayBeLost    bool
 }
 
-func (h *modelHolder) add(d draft, ticket Ticket) {
-	h.copies = append(h.copies, &modelCopy{draft: d, added: ticket, completed: neverTicket, died: neverTicket, deliveredAt: math.MaxInt})
+func (c modelCopy) is(t taken) bool { return c.name == t.name && c.paint == t.property("colour") }
+
+func (c modelCopy) String() string { return fmt.Sprintf("%s (%s)", label(c.name), c.line) }
+
+func (m *model) clone() *model {
+	clone := &model{day: m.day}
+	for _, e := range m.entities {
+		twin := *e
+		twin.copies, twin.seen, twin.states = slices.Clone(e.copies), maps.Clone(e.seen), maps.Clone(e.states)
+		clone.entities = append(clone.entities, &twin)
+	}
+	return clone
 }
 
-// find returns nil for a message that is not meant to outlive a crash.
-func (h *modelHolder) find(name string) *modelCopy {
-	if h != nil {
-		for _, c := range h.copies {
-			if c.name == name {
-				return c
-			}
+// at returns nil if there is no such entity.
+func (m *model) at(path string) *modelEntity {
+	for _, e := range m.entities {
+		if e.path == path {
+			return e
 		}
 	}
 	return nil
 }
 
-func (m *crashModel) settle(c *modelCopy, outcome Outcome, ticket Ticket) {
-	if c == nil {
+func pathOf(d Definition) string { return (&Entity{spec: d.spec()}).Path() }
+
+func (m *model) create(d Definition, temporary bool) {
+	e := &modelEntity{Definition: d, path: pathOf(d), temporary: temporary, seen: map[string]int{}, states: map[string]string{}}
+	m.entities = append(m.entities, e)
+}
+
+func (m *model) delete(path string) {
+	m.entities = slices.DeleteFunc(m.entities, func(e *modelEntity) bool { return e.path == path || e.Topic == path })
+}
+
+// after returns the day on which a delay from now is over, or 0 if there is none.
+func (m *model) after(delay time.Duration) int {
+	if delay == 0 {
+		return 0
+	}
+	return m.day + int((delay+byTomorrow)/oneDay)
+}
+
+// send takes a message in. If it was sent plainly, an express entity need not store it at once.
+func (m *model) send(path string, d *draft, plainly bool, sequence uint64) {
+	e := m.at(path)
+	if e.Properties.DetectDuplicates && d.id != "" {
+		if day, ok := e.seen[d.id]; ok && time.Duration(m.day-day)*oneDay < e.Properties.DuplicateWindow {
+			return
+		}
+		e.seen[d.id] = m.day
+	}
+	c := modelCopy{draft: d, paint: d.colour, sequence: sequence, due: m.after(d.delay + d.schedule)}
+	c.mayBeLost = e.Properties.Express && plainly && d.schedule == 0
+	if d.schedule > 0 {
+		c.part, c.line = scheduled, fmt.Sprint(path, " scheduled ", d.volatile, m.day, c.due)
+		e.copies = append(e.copies, c)
 		return
 	}
-	if outcome == Abandon {
-		c.failures++
+	c.rank, c.expires, c.line = d.priority, m.after(d.ttl), fmt.Sprint(path, " ", d.volatile, c.mayBeLost, d.priority, c.due)
+	if d.volatile && d.tx != nil { // it waits for its commit to be stored, and others like it wait for nothing
+		c.line += " transacted"
+	}
+	m.place(e, c)
+}
+
+// The rules that subscriptions can have.
+var (
+	ruleAll   = rule.Rule{Name: rule.DefaultName}
+	ruleRed   = sqlRule("red", "colour = 'red'", "")
+	rulePaint = sqlRule("paint", "1=1", "SET colour = 'painted'")
+)
+
+func (e *modelEntity) has(r rule.Rule) bool {
+	return slices.ContainsFunc(e.Rules, func(own rule.Rule) bool { return own.Name == r.Name })
+}
+
+func (m *model) place(e *modelEntity, c modelCopy) {
+	switch {
+	case e.Kind == KindTopic:
+		for _, s := range m.entities {
+			if s.Topic == e.Name && (s.has(ruleAll) || s.has(ruleRed) && c.paint == "red") {
+				m.place(s, c)
+			}
+			if painted := c; s.Topic == e.Name && s.has(rulePaint) {
+				painted.paint, painted.line = "painted", c.line+" painted"
+				m.place(s, painted)
+			}
+		}
+	case e.Properties.ForwardTo != "":
+		m.place(m.at(e.Properties.ForwardTo), c)
+	default:
+		if c.part, c.deliveries, c.out = Main, 0, false; e.Properties.RequiresSession {
+			c.rank = 0
+		}
+		e.copies = append(e.copies, c)
+	}
+}
+
+func (c modelCopy) asDeadLetter(why string) modelCopy {
+	c.part, c.line, c.due, c.expires, c.deferred, c.deliveries, c.out = DeadLetters, c.line+why, 0, 0, false, 0, false
+	return c
+}
+
+// settle gives an outcome to a delivered message. A note, unless empty, is a change to its properties.
+func (m *model) settle(path string, t taken, outcome Outcome, note string) {
+	e := m.at(path)
+	i := slices.IndexFunc(e.copies, func(c modelCopy) bool { return c.is(t) })
+	c := &e.copies[i]
+	if c.out = false; note != "" && outcome != Release {
+		c.note = note
 	}
 	switch {
 	case outcome == Complete:
-		c.completed = ticket
-	case outcome == Reject || c.failures == crashMaxFailures:
-		m.deaths++
-		c.died, c.deathOrder = ticket, m.deaths
+		e.copies = slices.Delete(e.copies, i, i+1)
+	case outcome == Release || c.part == DeadLetters:
+	case outcome == Reject || outcome == Abandon && e.Properties.MaxDeliveryCount == 1:
+		dead := c.asDeadLetter(" dead in " + path)
+		dead.mayBeLost = false
+		e.copies = append(slices.Delete(e.copies, i, i+1), dead)
+	case outcome == Defer:
+		c.deliveries, c.deferred, c.sequence = c.deliveries+1, true, t.Sequence
+	case outcome == Abandon:
+		c.deliveries, c.due = c.deliveries+1, m.after(e.Properties.RedeliveryDelay)
+	default:
+		c.deliveries++
 	}
 }
 
-// expected returns a holder's messages or dead letters as of a ticket, in the order of delivery.
-func (h *modelHolder) expected(asOf Ticket, dead bool) []*modelCopy {
-	copies := slices.DeleteFunc(slices.Clone(h.copies), func(c *modelCopy) bool {
-		return c.added > asOf || c.completed <= asOf || (c.died <= asOf) != dead
-	})
-	slices.SortStableFunc(copies, func(a, b *modelCopy) int {
-		if dead && a.priority == b.priority {
-			return cmp.Compare(a.deathOrder, b.deathOrder)
-		}
-		return cmp.Compare(b.priority, a.priority)
-	})
-	return copies
-}
-
-// salvage is what a recovered broker delivers from one holder.
-type salvage struct{ messages, deadLetters []taken }
-
-// compare says how what was recovered from a crash after some disk steps differs from the model as of a ticket.
-func (m *crashModel) compare(recovered map[*modelHolder]salvage, asOf Ticket, steps int) error {
-	for _, h := range m.holders {
-		got, exists := recovered[h]
-		if want := h.created <= asOf && asOf < h.deleted; exists != want {
-			return fmt.Errorf("as of batch %d, %s exists: %t, want %t", asOf, h.spec.Name, exists, want)
-		}
-		if !exists {
-			continue
-		}
-		if err := compareCopies(got.messages, h.expected(asOf, false), steps); err != nil {
-			return fmt.Errorf("as of batch %d, %s: %w", asOf, h.spec.Name, err)
-		}
-		if err := compareCopies(got.deadLetters, h.expected(asOf, true), steps); err != nil {
-			return fmt.Errorf("as of batch %d, dead letters of %s: %w", asOf, h.spec.Name, err)
+// update changes the copies of an entity that suit.
+func (m *model) update(path string, suits func(modelCopy) bool, change func(*modelCopy)) {
+	for e, i := m.at(path), 0; i < len(e.copies); i++ {
+		if suits(e.copies[i]) {
+			change(&e.copies[i])
 		}
 	}
-	return nil
 }
 
-func compareCopies(got []taken, want []*modelCopy, steps int) error {
-	if !slices.EqualFunc(got, want, func(g taken, w *modelCopy) bool { return g.name == w.name }) {
-		var wanted []string
-		for _, c := range want {
-			wanted = append(wanted, c.name)
+func (m *model) remove(path string, suits func(modelCopy) bool) {
+	e := m.at(path)
+	e.copies = slices.DeleteFunc(e.copies, suits)
+}
+
+func (m *model) isReady(c modelCopy) bool { return !c.deferred && c.due <= m.day }
+
+func (m *model) hasExpired(c modelCopy) bool { return c.expires != 0 && c.expires <= m.day }
+
+// catchUp does what a broker does unasked, and reports whether there was anything.
+func (m *model) catchUp() (moved bool) {
+	for _, e := range m.entities {
+		for i := 0; i < len(e.copies); i++ {
+			c, p := e.copies[i], &e.Properties
+			switch {
+			case m.hasExpired(c) && !c.deferred:
+				if p.DeadLetterExpired { // in no promised order
+					e.copies = append(e.copies, c.asDeadLetter(" expired as "+label(c.name)))
+				}
+			case !m.isReady(c):
+				continue
+			case c.part == scheduled:
+				c.expires = m.after(c.ttl)
+				m.place(e, c)
+			case c.part == Main && p.ForwardTo != "":
+				m.place(e, c)
+			case c.part == DeadLetters && p.ForwardDeadLettersTo != "":
+				m.place(m.at(p.ForwardDeadLettersTo), c)
+			default:
+				continue
+			}
+			e.copies, i, moved = slices.Delete(e.copies, i, i+1), i-1, true
 		}
-		return fmt.Errorf("got %v, want %v, each intact", labels(namesOf(got)...), labels(wanted...))
 	}
-	for i, c := range want {
-		if c.deliveredAt <= steps && got[i].Count == 0 {
-			return fmt.Errorf("%v was delivered before the crash, but its count is 0", labels(c.name))
+	return moved
+}
+
+// storeExpress notes that express messages have had their time to be stored.
+func (m *model) storeExpress() {
+	for _, e := range m.entities {
+		for i := range e.copies {
+			e.copies[i].mayBeLost = false
 		}
 	}
-	return nil
 }
 
-// labelledBody repeats a number, so that no part of one message can pass for another's.
-func labelledBody(number, size int) string {
-	label := fmt.Sprintf("%d.", number)
-	return strings.Repeat(label, size/len(label)+1)
-}
-
-func labels(bodies ...string) []string {
-	short := make([]string, len(bodies))
-	for i, body := range bodies {
-		short[i], _, _ = strings.Cut(body, ".")
+// restart drops what outlives no broker.
+func (m *model) restart() {
+	m.entities = slices.DeleteFunc(m.entities, func(e *modelEntity) bool { return e.temporary })
+	for _, e := range m.entities {
+		m.remove(e.path, func(c modelCopy) bool { return c.volatile })
 	}
-	return short
 }

@@ -1,207 +1,203 @@
 package core
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
 	"time"
-
-	"github.com/busbar-mq/busbar/wal/simdisk"
 )
 
-const crashMaxFailures = 2
-
-// crashWork is seeded traffic, which it enters in a model as it goes.
-type crashWork struct {
-	*rig
-	disk   *simdisk.Disk
+// workload is a seeded client that outlives brokers. It must run in a synctest bubble. It
+// knows nothing of disks: any call may fail, and the next broker must then account for everything.
+type workload struct {
+	*testing.T
 	random *rand.Rand
-	model  crashModel
 	serial int
+	clock  jumpingClock // every broker's Options.Now must be clock.now
+	// lull is how long a broker that still has work of its own can go without a flush.
+	lull time.Duration
 
-	news    *Entity // the topic
-	queues  []workSource
-	readers []workSource // its subscriptions
+	certain    *model       // before the operations
+	operations []*operation // from the first that is not known to be confirmed
+	expected   *model       // after all of them
+	story      []string     // since the last audit
+
+	// Of the current broker.
+	broker  *Broker
+	client  *Client
+	reader  *rig
+	woken   chan struct{}
+	excused func() bool
+	awaited Ticket // the last that the broker flushes without delay
+	moving  bool   // the broker may be behind the model in what it does unasked
 }
 
-// workSource is a queue or subscription. Only a durable one has a holder.
-type workSource struct {
-	entity *Entity
-	holder *modelHolder
+// operation is a change that happens whole or not at all. It is in doubt until it is confirmed.
+type operation struct {
+	change    func(*model)
+	confirmed bool
+	ticket    Ticket // if not 0, it is confirmed once the broker that gave it has committed this
 }
 
-func pickOne[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+func (o *operation) applyTo(m *model) (moved bool) {
+	o.change(m)
+	return m.catchUp()
+}
 
-func (w *crashWork) run(actions int) {
-	w.news = w.topic("news")
-	for _, name := range []string{"orders", "invoices"} {
-		w.queues = append(w.queues, w.create(Spec{Kind: KindQueue, Name: name}))
+func newWorkload(t *testing.T, seed uint64) *workload {
+	return &workload{T: t, random: rand.New(rand.NewPCG(seed, 0)), lull: 50 * time.Millisecond, certain: &model{}, reader: &rig{T: t}}
+}
+
+var errBrokerLost = errors.New("the broker is lost")
+
+// serve audits a broker that has taken over from the last, and then does up to so many actions on it.
+// It reports whether it got through them. Only a broker that has failed or refuses sends may give an error,
+// or one for which excused reports that it has been harmed. The caller then ends the broker.
+func (w *workload) serve(b *Broker, actions int, excused func() bool) (finished bool) {
+	w.collect()
+	for _, o := range w.operations {
+		o.ticket = 0 // it means nothing to the new broker
 	}
-	for _, lifetime := range []Lifetime{Forever, Forever, UntilOwnerEnds} {
-		w.subscribe(lifetime)
-	}
-	for i := range actions {
-		pickOne(w.random, w.sendSome, w.sendSome, w.sendSome, w.upload, w.receive, w.receive, w.receive, w.transact, w.transact, w.resubscribe)()
-		switch w.random.IntN(12) {
-		case 0:
-			w.sleep(3 * time.Second) // long enough to count as idle
-		case 1, 2, 3: // the next action shares the batch
-		default:
-			w.rest()
+	w.broker, w.excused, w.awaited, w.woken = b, excused, 0, make(chan struct{}, 1)
+	w.client = b.Connect("", wakeUp(w.woken))
+	defer func() {
+		if cause := recover(); cause != nil && cause != any(errBrokerLost) {
+			panic(cause)
 		}
-		if i == actions/2 {
-			w.overflowScratch()
-		}
+	}()
+	w.audit()
+	for range actions {
+		w.until("sends to be taken again", func() bool { return b.Status().Refusal == nil })
+		w.act()
+		w.collect()
+	}
+	w.client.Close()
+	return true
+}
+
+// stoppedCleanly notes that the last broker was closed without an error.
+func (w *workload) stoppedCleanly() {
+	w.operations = append(w.operations, &operation{change: (*model).storeExpress, confirmed: true})
+}
+
+// collect takes the confirmations that have come.
+func (w *workload) collect() {
+	for _, o := range w.operations {
+		o.confirmed = o.confirmed || o.ticket != 0 && w.client.Committed(o.ticket)
+	}
+	for ; len(w.operations) > 0 && w.operations[0].confirmed; w.operations = w.operations[1:] {
+		w.operations[0].applyTo(w.certain)
 	}
 }
 
-func (w *crashWork) create(spec Spec) workSource {
-	s := workSource{entity: w.ensure(spec)}
-	if spec.Durable() {
-		s.holder = &modelHolder{spec: spec, created: s.entity.ticket, deleted: neverTicket}
-		w.model.holders = append(w.model.holders, s.holder)
-	}
-	return s
+// asked enters an operation that a ticket will confirm.
+func (w *workload) asked(ticket Ticket, change func(*model)) {
+	w.askedLazily(ticket, change)
+	w.awaited = max(w.awaited, ticket)
 }
 
-func (w *crashWork) subscribe(lifetime Lifetime) {
-	w.serial++
-	spec := Spec{Kind: KindSubscription, Topic: "news", Name: fmt.Sprint("reader-", w.serial), Lifetime: lifetime}
-	w.readers = append(w.readers, w.create(spec))
+// askedLazily is asked for an operation that the broker is in no hurry to store.
+func (w *workload) askedLazily(ticket Ticket, change func(*model)) {
+	o := &operation{change: change, ticket: ticket, confirmed: ticket == 0}
+	w.operations = append(w.operations, o)
+	w.moving = o.applyTo(w.expected) || w.moving
 }
 
-func (w *crashWork) resubscribe() {
-	i := w.random.IntN(len(w.readers))
-	old := w.readers[i]
-	w.readers = slices.Delete(w.readers, i, i+1)
-	w.client.Delete(old.entity)
-	if old.holder != nil {
-		old.holder.deleted = w.client.lastTicket
-	}
-	w.subscribe(old.entity.spec.Lifetime)
+// know enters what is certain.
+func (w *workload) know(change func(*model)) { w.asked(0, change) }
+
+// risk has a change in doubt for as long as some work takes, and for good if the broker is lost meanwhile.
+func (w *workload) risk(change func(*model), work func()) {
+	o := &operation{change: change}
+	w.operations = append(w.operations, o)
+	work()
+	w.operations = slices.DeleteFunc(w.operations, func(other *operation) bool { return other == o })
 }
 
-func (w *crashWork) newDraft(size int) draft {
-	w.serial++
-	return draft{
-		name: labelledBody(w.serial, size), volatile: w.random.IntN(6) == 0, priority: pickOne[uint8](w.random, 0, 0, 0, 3),
-		delay: pickOne(w.random, 0, 0, 0, 0, 0, 0, 0, 0, time.Second, time.Minute),
-	}
+// call makes a change by a call that returns once it is stored.
+func (w *workload) call(change func(*model), call func() error) {
+	w.risk(change, func() { w.check(call()) })
+	w.know(change)
 }
 
-// destination returns somewhere to send to, and what that feeds.
-func (w *crashWork) destination() (*Entity, []workSource) {
-	if i := w.random.IntN(len(w.queues) + 1); i < len(w.queues) {
-		return w.queues[i].entity, w.queues[i : i+1]
-	}
-	return w.news, w.readers
+func (w *workload) tell(words ...any) { w.story = append(w.story, fmt.Sprintln(words...)) }
+
+func (w *workload) violation(err error) {
+	w.Helper()
+	w.Fatalf("%v\nsince the last audit:\n%s", err, strings.Join(w.story, ""))
 }
 
-func promise(d draft, targets []workSource, ticket Ticket) {
-	for _, target := range targets {
-		if target.holder != nil && !d.volatile {
-			target.holder.add(d, ticket)
-		}
-	}
-}
-
-func (w *crashWork) sendSome() {
-	to, targets := w.destination()
-	for range 1 + w.random.IntN(6) {
-		d := w.newDraft(pickOne(w.random, 1, 40, 40, 300, 300, 5000))
-		ticket, err := offer(w.client, to, d)
-		w.must(err)
-		promise(d, targets, ticket)
-	}
-}
-
-// upload stores a message in chunks that are spread over batches, and may give up.
-func (w *crashWork) upload() {
-	const chunkSize = 2000
-	to, targets := w.destination()
-	d := w.newDraft(3 * chunkSize)
-	raw, sends := d.encode(), []Send{{To: to}}
-	s := &sends[0]
-	w.must(s.Message.ParseHead(raw[:chunkSize]))
-	s.Upload = w.client.NewUpload(to, &s.Message)
-	for chunk := range slices.Chunk(raw, chunkSize) {
-		s.Upload.Write(chunk)
-		w.sleep(pickOne(w.random, 0, 3*lazyPeriod))
-	}
-	if w.random.IntN(4) == 0 {
-		s.Upload.Abort()
+// check abandons the broker after an error that it has a reason for.
+func (w *workload) check(err error) {
+	if err == nil {
 		return
 	}
-	w.client.Send(sends)
-	w.must(s.Err)
-	promise(d, targets, s.Ticket)
+	w.Helper()
+	if w.checkAlive(); w.broker.Status().Refusal != nil {
+		panic(errBrokerLost)
+	}
+	w.violation(err)
 }
 
-// overflowScratch leaves more non-persistent messages waiting than memory may hold.
-func (w *crashWork) overflowScratch() {
-	ballast := w.ensure(Spec{Kind: KindQueue, Name: "ballast", Lifetime: UntilOwnerEnds})
-	w.send(ballast, draft{size: ChunkSize - 1024, volatile: true}.named("a", "b", "c")...)
-	w.client.Delete(ballast)
+func (w *workload) checkAlive() {
+	if w.excused() || w.broker.Err() != nil {
+		panic(errBrokerLost)
+	}
 }
 
-// fetch opens a consumer and takes some messages. The caller closes it.
-func (w *crashWork) fetch() (*taker, *modelHolder, []taken) {
-	from := pickOne(w.random, slices.Concat(w.queues, w.readers)...)
-	k := &taker{rig: w.rig}
-	var err error
-	k.Consumer, err = w.client.Consume(from.entity, ConsumerOptions{}, k) // only this client may read what it owns
-	w.must(err)
-	k.flow(uint32(1+w.random.IntN(16)), false)
-	for w.client.hasReady.Load() {
+// until serves the client as an adapter would, until something has happened.
+func (w *workload) until(what string, done func() bool) {
+	for began := time.Now(); ; {
 		w.client.Pump()
-		for _, t := range k.got {
-			if c := from.holder.find(t.name); c != nil {
-				c.deliveredAt = min(c.deliveredAt, w.disk.Steps())
-			}
+		w.client.Drive(w.oneIn(2))
+		if synctest.Wait(); done() {
+			return
 		}
+		if w.checkAlive(); time.Since(began) > time.Minute/2 {
+			w.violation(fmt.Errorf("waited in vain for %s", what))
+		}
+		select {
+		case <-w.woken:
+		case <-time.After(w.lull):
+		}
+	}
+}
+
+// await waits for the confirmations that are on their way.
+func (w *workload) await() {
+	w.until("a confirmation", func() bool { return w.client.Committed(w.awaited) })
+}
+
+// sleep takes a little longer than asked, so as not to end together with a timer of the broker's.
+func (w *workload) sleep(d time.Duration) {
+	w.client.Drive(false)
+	time.Sleep(d + time.Duration(w.random.IntN(1000)))
+	synctest.Wait()
+	w.checkAlive()
+}
+
+// rest waits until the broker has nothing left to do but maintenance.
+func (w *workload) rest() {
+	w.until("the broker to come to rest", func() bool {
+		before := w.broker.Status()
+		w.sleep(w.lull)
+		after := w.broker.Status()
+		return before.Flushes == after.Flushes && before.Refusal == nil && after.Refusal == nil
+	})
+	w.moving = false
+}
+
+// catchUp comes before whatever would turn out differently with messages still on the move.
+func (w *workload) catchUp() {
+	if w.await(); w.moving {
 		w.rest()
 	}
-	k.Flow(0, false)
-	return k, from.holder, k.got
 }
 
-func (w *crashWork) receive() {
-	k, holder, got := w.fetch()
-	for i, t := range got {
-		outcome := pickOne(w.random, Complete, Complete, Complete, Complete, Complete, Complete, Complete, Abandon, Abandon, Reject, Redeliver)
-		ticket := w.client.Settle(settlements(outcome, got[i:i+1]), w.random.IntN(4) == 0)
-		w.model.settle(holder.find(t.name), outcome, ticket)
-	}
-	k.Close(nil, Orderly)
-}
+func (w *workload) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
-func (w *crashWork) transact() {
-	k, holder, got := w.fetch()
-	defer k.Close(nil, Orderly)
-	tx := w.client.Begin()
-	var promises []func(Ticket)
-	for range w.random.IntN(4) {
-		to, targets := w.destination()
-		d := w.newDraft(pickOne(w.random, 40, 3000))
-		d.tx = tx
-		_, err := offer(w.client, to, d)
-		w.must(err)
-		promises = append(promises, func(ticket Ticket) { promise(d, targets, ticket) })
-		w.sleep(pickOne(w.random, 0, 3*lazyPeriod))
-	}
-	var ticket Ticket
-	outcome := pickOne(w.random, Complete, Complete, Abandon)
-	if outcome == Complete {
-		var err error
-		ticket, err = tx.Commit(settlements(Complete, got))
-		w.must(err)
-		for _, keep := range promises {
-			keep(ticket)
-		}
-	} else {
-		ticket = tx.Rollback(settlements(Complete, got))
-	}
-	for _, t := range got {
-		w.model.settle(holder.find(t.name), outcome, ticket)
-	}
-}
+func pickOne[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

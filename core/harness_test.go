@@ -188,6 +188,7 @@ type draft struct {
 	colour     string
 	id         string
 	schedule   time.Duration
+	skew       time.Duration // of its sender's clock
 	tx         *Tx
 }
 
@@ -203,17 +204,17 @@ func (d draft) encode() []byte {
 		m.Fields[message.GroupID] = encoding.String(d.group)
 	}
 	if d.ttl > 0 {
-		m.Fields[message.AbsoluteExpiryTime] = encoding.AppendTimestamp(nil, time.Now().Add(d.ttl).UnixMilli())
+		m.Fields[message.AbsoluteExpiryTime] = encoding.AppendTimestamp(nil, time.Now().Add(d.skew+d.ttl).UnixMilli())
 	}
 	if d.id != "" {
 		m.Fields[message.MessageID] = encoding.String(d.id)
 	}
 	if d.schedule > 0 {
-		due := encoding.AppendTimestamp(nil, time.Now().Add(d.schedule).UnixMilli())
+		due := encoding.AppendTimestamp(nil, time.Now().Add(d.skew+d.schedule).UnixMilli())
 		m.Annotations = append(m.Annotations, message.Entry{Key: message.AnnotationScheduledTime, Value: due})
 	}
 	if d.delay > 0 {
-		due := encoding.AppendLong(nil, time.Now().Add(d.delay).UnixMilli())
+		due := encoding.AppendLong(nil, time.Now().Add(d.skew+d.delay).UnixMilli())
 		m.Annotations = append(m.Annotations, message.Entry{Key: message.AnnotationDeliveryTime, Value: due})
 	}
 	return m.Append(nil)
