@@ -73,7 +73,7 @@ func (n *foldedNames) checkProperties(of Spec, p *Properties) error {
 		if name == "" {
 			continue
 		}
-		target, err := n.destination(name)
+		target, err := n.target(name)
 		if err != nil {
 			return Errorf(CodeOf(err), "%s %q cannot forward: %v", of.Kind, of.Name, err)
 		}

@@ -147,7 +147,7 @@ func TestEntitiesMadeOnUseGoWhenIdle(t *testing.T) {
 
 func TestNamesAreChecked(t *testing.T) {
 	withRig(t, Options{}, func(r *rig) {
-		for _, name := range []string{"", "\xff", strings.Repeat("x", maxNameLength+1)} {
+		for _, name := range []string{"", "\xff", strings.Repeat("x", MaxNameLength+1)} {
 			if _, err := r.client.Ensure(Spec{Kind: KindQueue, Name: name}); CodeOf(err) != Invalid {
 				r.Errorf("the name %.10q gave %v", name, err)
 			}

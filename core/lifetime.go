@@ -141,7 +141,7 @@ func (b *Broker) sweepIdle() {
 			if name == "" {
 				continue
 			}
-			if target, err := all.paths.destination(name); err == nil {
+			if target, err := all.paths.target(name); err == nil {
 				target.idleFor = 0
 			}
 		}

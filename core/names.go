@@ -174,6 +174,31 @@ func (n *foldedNames) destination(name string, kinds ...Kind) (*Entity, error) {
 	return nil, Errorf(NotFound, "there is no %s %.300q", what, name)
 }
 
+// ParseTarget reads where a forward goes. With queue:// or topic:// in front, it is only that kind of entity.
+func ParseTarget(target string) (name string, kinds []Kind) {
+	if name, ok := strings.CutPrefix(target, "queue://"); ok {
+		return name, onlyQueues
+	}
+	if name, ok := strings.CutPrefix(target, "topic://"); ok {
+		return name, onlyTopics
+	}
+	return target, nil
+}
+
+var onlyQueues, onlyTopics = []Kind{KindQueue}, []Kind{KindTopic}
+
+// target is destination for a forward.
+func (n *foldedNames) target(target string) (*Entity, error) {
+	name, kinds := ParseTarget(target)
+	return n.destination(name, kinds...)
+}
+
+// ResolveTarget finds the entity that a forward names.
+func (b *Broker) ResolveTarget(target string) (*Entity, error) {
+	name, kinds := ParseTarget(target)
+	return b.Resolve(name, kinds...)
+}
+
 // Subscription is Resolve for a topic's durable subscriptions.
 func (e *Entity) Subscription(name string) (*Entity, error) {
 	e.broker.mu.Lock()

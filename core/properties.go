@@ -99,6 +99,16 @@ const (
 	RightManage
 )
 
+// Names returns the rights as files and the JSON API spell them.
+func (r Rights) Names() (names []string) {
+	for i, name := range []string{"send", "listen", "manage"} {
+		if r&(RightSend<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // Key is a shared access key.
 type Key struct {
 	Name      string `json:"name"`

@@ -296,7 +296,7 @@ func (r *router) forward(from *Entity, t trip) {
 
 // tryEnter is enter for a queue or topic by name, and leaves no target behind if it fails.
 func (r *router) tryEnter(name string, t trip) error {
-	to, err := r.broker.entities.paths.destination(name)
+	to, err := r.broker.entities.paths.target(name)
 	if err != nil {
 		return err
 	}

@@ -51,8 +51,8 @@ func (b *Broker) compileNew(selector string) (*Filter, error) {
 
 // compileRule checks and compiles a new rule. It is called without the lock.
 func (b *Broker) compileRule(r rule.Rule) (*boundRule, error) {
-	if r.Name == "" || len(r.Name) > maxNameLength {
-		return nil, Errorf(Invalid, "a rule needs a name of 1 to %d bytes", maxNameLength)
+	if r.Name == "" || len(r.Name) > MaxNameLength {
+		return nil, Errorf(Invalid, "a rule needs a name of 1 to %d bytes", MaxNameLength)
 	}
 	// JSON would store such text changed, and the rule would mean something else after a restart.
 	if encoded, _ := json.Marshal(r); bytes.Contains(encoded, []byte(`\ufffd`)) {

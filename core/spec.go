@@ -56,15 +56,15 @@ type Spec struct {
 // Durable reports whether the entity survives a restart.
 func (s Spec) Durable() bool { return s.Lifetime <= UntilIdle }
 
-// maxNameLength is in bytes. It leaves room for a subscription's name to include a client ID.
-const maxNameLength = 1024
+// MaxNameLength is in bytes. It leaves room for a subscription's name to include a client ID.
+const MaxNameLength = 1024
 
 func (s Spec) check() error {
 	switch {
 	case s.Name == "":
 		return Errorf(Invalid, "a %s needs a name", s.Kind)
-	case len(s.Name) > maxNameLength:
-		return Errorf(Invalid, "the name of a %s may have at most %d bytes, not %d", s.Kind, maxNameLength, len(s.Name))
+	case len(s.Name) > MaxNameLength:
+		return Errorf(Invalid, "the name of a %s may have at most %d bytes, not %d", s.Kind, MaxNameLength, len(s.Name))
 	case !utf8.ValidString(s.Name) || !utf8.ValidString(s.Selector) || !utf8.ValidString(s.ExcludeOrigin):
 		return Errorf(Invalid, "the name or selector of %s %q is not valid UTF-8", s.Kind, s.Name)
 	}

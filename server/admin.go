@@ -41,6 +41,7 @@ func (s *service) startAdmin(o Options) {
 	options := s.adminOptions(o)
 	options.Broker, options.Provider, options.Bridges, options.Watchers = s.broker, s.provider, s.bridges, s.watchers
 	options.Migration = s.migration()
+	options.Export = s.export
 	s.api = admin.New(options)
 }
 

@@ -13,13 +13,14 @@ import (
 // reloadable is what the broker's parts read of the configuration as they run.
 type reloadable struct {
 	defaults func(core.Spec) core.Properties
+	patterns []config.Default
 	origins  []string
 	// firstKeyName is for ConnectionString.
 	firstKeyName string
 }
 
 func newReloadable(c config.Config) *reloadable {
-	r := &reloadable{defaults: entityDefaults(c), origins: c.Origins}
+	r := &reloadable{defaults: entityDefaults(c), patterns: c.Defaults, origins: c.Origins}
 	if len(c.Keys) > 0 {
 		r.firstKeyName = c.Keys[0].Name
 	}

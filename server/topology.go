@@ -30,7 +30,24 @@ func declare(broker *core.Broker, c config.Config) error {
 	if failed, ok := errors.AsType[*core.DeclareError](err); ok && sources[failed.Index] != "" {
 		return fmt.Errorf("%s: %w", sources[failed.Index], failed.Err)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return declareDurables(broker, c.Topics)
+}
+
+// declareDurables makes those that are missing. One that exists is its subscriber's, who may have changed it.
+func declareDurables(broker *core.Broker, topics []config.Entity) error {
+	client := broker.Connect("", func() {})
+	defer client.Close()
+	for _, topic := range topics {
+		for _, d := range topic.Durables {
+			if _, err := client.Ensure(d.Spec(topic.Name)); err != nil {
+				return fmt.Errorf("%s: %w", d.Source, err)
+			}
+		}
+	}
+	return client.Sync()
 }
 
 // entityDefaults gives the properties of entities that clients make by using them.

@@ -27,7 +27,7 @@ forward targets, certificates and bridges. No data folder, port or other broker 
 			}
 			subscriptions := 0
 			for _, topic := range c.Topics {
-				subscriptions += len(topic.Subscriptions)
+				subscriptions += len(topic.Subscriptions) + len(topic.Durables)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "valid: users %d, keys %d, queues %d, topics %d, subscriptions %d, bridges %d\n",
 				len(c.Users), len(c.Keys), len(c.Queues), len(c.Topics), subscriptions, len(c.Bridges))

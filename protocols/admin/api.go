@@ -57,6 +57,7 @@ type Options struct {
 	// Budget and Panics, unless nil, are shown in the status and the metrics.
 	Budget *budget.Budget
 	Panics *socket.Panics
+	Export Exporter
 	// Defaults gives the properties that a new entity starts from.
 	Defaults func(core.Spec) core.Properties
 
@@ -134,6 +135,7 @@ func routes() []route {
 
 		{"GET", "/api/connections", forManagers((*call).listConnections), paging},
 		{"GET", "/api/audit", forManagers((*call).listAudit), []string{"before", "search", "limit"}},
+		{"GET", "/api/export", forManagers((*call).export), []string{"format", "secrets"}},
 		{"GET", "/api/backup", forManagers((*call).backup), nil},
 		{"GET", ClusterPath, inCluster((*call).showCluster), nil},
 		{"POST", ClusterPath + "/handover", forManagers((*call).handOver), nil},

@@ -43,15 +43,7 @@ func (c *call) viewEntity(e *core.Entity, info core.Info) entityView {
 	return view
 }
 
-func viewKey(key core.Key) keyView {
-	view := keyView{Name: key.Name}
-	for i, name := range []string{"send", "listen", "manage"} {
-		if key.Rights&(core.RightSend<<i) != 0 {
-			view.Rights = append(view.Rights, name)
-		}
-	}
-	return view
-}
+func viewKey(key core.Key) keyView { return keyView{key.Name, key.Rights.Names()} }
 
 var kinds = []core.Kind{core.KindQueue, core.KindTopic, core.KindSubscription}
 
@@ -165,7 +157,7 @@ func (c *call) checkForward(old, target string) error {
 	if target == "" || target == old {
 		return nil
 	}
-	found, err := c.Broker.Resolve(target)
+	found, err := c.Broker.ResolveTarget(target)
 	if err := c.permit(core.RightSend, target, found, err); err != nil {
 		if core.CodeOf(err) == core.Unauthorized {
 			return core.Errorf(core.Unauthorized, "forwarding needs the Send right on its target: %v", err)

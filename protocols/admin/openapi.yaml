@@ -234,6 +234,34 @@ paths:
         "200": {description: The report, content: {application/json: {schema: {$ref: "#/components/schemas/MigrationReport"}}}}
         default: *error
     delete: {summary: Forget the report's findings and peaks (Manage on the namespace), responses: *done}
+  /api/export:
+    get:
+      summary: Write the entities and rules as a file (Manage on the namespace)
+      parameters:
+        - {name: format, in: query, schema: {type: string, enum: [yaml, emulator, bicep], default: yaml}}
+        - {name: secrets, in: query, description: Put the keys of entities in the YAML, schema: {type: boolean, default: false}}
+      responses:
+        "200":
+          description: The file's text, what it holds, and notes on what did not carry over as it is
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  text: {type: string}
+                  queues: {type: integer}
+                  topics: {type: integer}
+                  subscriptions: {type: integer}
+                  notes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        level: {type: string, enum: [left out, changed, assumed, ignored]}
+                        text: {type: string}
+                        places: {type: array, items: {type: object, properties: {entity: {type: string}}}}
+        default: *error
+
   /api/backup:
     get:
       summary: Download a backup (Manage on the namespace)

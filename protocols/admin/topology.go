@@ -149,7 +149,7 @@ func (c *call) joinTargets(g *graph, e *core.Entity) {
 		if name == "" {
 			return
 		}
-		if to, err := c.Broker.Resolve(name); err == nil {
+		if to, err := c.Broker.ResolveTarget(name); err == nil {
 			g.join(from, node{entity: to}, kind)
 		}
 	}

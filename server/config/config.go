@@ -18,6 +18,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/rule"
 	"github.com/busbar-mq/busbar/migrate"
+	"github.com/busbar-mq/busbar/migrate/topology"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/bridge"
 )
@@ -69,6 +70,8 @@ type Entity struct {
 	Subscriptions []Entity
 	// SubscriptionDefaults are a topic's, for the subscriptions that clients make by subscribing.
 	SubscriptionDefaults core.Properties
+	// Durables are a topic's.
+	Durables []Durable
 	// Rules are a subscription's. With none it takes every message.
 	Rules []rule.Rule
 	// Source is the "file:line" of the name, for errors that only the broker can find.
@@ -76,12 +79,7 @@ type Entity struct {
 }
 
 // Default holds the properties of each kind of entity whose name fits a pattern.
-// A subscription goes by the name of its topic.
-type Default struct {
-	// Match is the pattern, in which * stands for any run of characters.
-	Match                      string
-	Queue, Topic, Subscription core.Properties
-}
+type Default = topology.Default
 
 // Limits bound what clients can use. A zero field takes its default.
 type Limits struct {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
-	"github.com/busbar-mq/busbar/protocols/auth"
+	"github.com/busbar-mq/busbar/migrate/topology"
 )
 
 // DefaultsByName returns a lookup of the properties of entities that are made on use.
@@ -27,14 +27,14 @@ func (c *Config) DefaultsByName() func(kind core.Kind, name string) core.Propert
 }
 
 func defaultsOf(defaults []Default, kind core.Kind, name string) (p core.Properties) {
-	for _, d := range defaults {
-		if auth.Match(d.Match, name) {
+	for i := range defaults {
+		if d := &defaults[i]; d.Fits(kind, name) {
 			p = [...]core.Properties{core.KindQueue: d.Queue, core.KindTopic: d.Topic, core.KindSubscription: d.Subscription}[kind]
 			break
 		}
 	}
 	// A pattern can fit the entity that collects the dead letters, which would pass its own round for ever.
-	if strings.EqualFold(p.ForwardDeadLettersTo, name) {
+	if target, kinds := core.ParseTarget(p.ForwardDeadLettersTo); strings.EqualFold(target, name) && (kinds == nil || (kinds[0] == core.KindQueue) == (kind == core.KindQueue)) {
 		p.ForwardDeadLettersTo = ""
 	}
 	return p
@@ -43,14 +43,19 @@ func defaultsOf(defaults []Default, kind core.Kind, name string) (p core.Propert
 // pattern is an entry of "defaults".
 type pattern struct {
 	match, source string
+	scope         topology.Scope
 	settings      settings
 }
 
 func readPatterns(n node) ([]pattern, error) {
-	match := unique(entityName)
+	matches := [...]func(node) (string, error){unique(entityName), unique(entityName), unique(entityName)} // by scope
+	scope := oneOf(map[string]topology.Scope{"queues": topology.ForQueues, "topics": topology.ForTopics})
 	return list(n, func(item node) (p pattern, err error) {
 		p.source = item.source()
-		err = p.settings.read(item, onPattern, "pattern", keys{"match": into(&p.match, match)}, "match")
+		var match node
+		if err = p.settings.read(item, onPattern, "pattern", keys{"match": keep(&match), "for": into(&p.scope, scope)}, "match"); err == nil {
+			p.match, err = matches[p.scope](match)
+		}
 		return p, err
 	})
 }
@@ -61,12 +66,16 @@ func layer(patterns []pattern, base settings) (defaults []Default) {
 		patterns = append(slices.Clip(patterns), pattern{match: "*"})
 	}
 	for _, p := range patterns {
-		all := slices.Concat(base, p.settings)
+		all, reach := slices.Concat(base, p.settings), onSubscription
+		if p.scope == topology.ForTopics { // it is read as a topic's own entry is
+			reach = handedDown
+		}
 		defaults = append(defaults, Default{
 			Match:        p.match,
+			For:          p.scope,
 			Queue:        all.over(core.Properties{}, onQueue),
 			Topic:        all.over(core.Properties{}, onTopic),
-			Subscription: all.over(core.Properties{}, onSubscription),
+			Subscription: all.over(core.Properties{}, reach),
 		})
 	}
 	return defaults
@@ -75,8 +84,11 @@ func layer(patterns []pattern, base settings) (defaults []Default) {
 // checkDeadLetterTargets covers what the broker cannot check at start, since the entities that will forward do not exist yet.
 func (c *Config) checkDeadLetterTargets(patterns []pattern) error {
 	declared := map[string]bool{"": true}
-	for _, e := range slices.Concat(c.Queues, c.Topics) {
-		declared[strings.ToLower(e.Name)] = true
+	for kind, entities := range [...][]Entity{core.KindQueue: c.Queues, core.KindTopic: c.Topics} {
+		for _, e := range entities {
+			declared[strings.ToLower(e.Name)] = true
+			declared[strings.ToLower(topology.Target(core.Kind(kind), e.Name))] = true
+		}
 	}
 	check := func(source string, p core.Properties) error {
 		if declared[strings.ToLower(p.ForwardDeadLettersTo)] {

@@ -11,17 +11,21 @@ import (
 type entityReader struct {
 	defaults  []Default
 	readRules func(node) ([]rule.Rule, error)
+	durables  durableReader
 }
 
 // entities reads a list of queues or of topics.
 func (r entityReader) entities(n node, kind core.Kind, name func(node) (string, error)) ([]Entity, error) {
 	return list(n, func(item node) (Entity, error) {
 		var subscriptions node
+		var e Entity
 		known := keys{}
 		if kind == core.KindTopic {
 			known[n.pick("subscriptions", "Subscriptions")] = keep(&subscriptions)
 		}
-		var e Entity
+		if kind == core.KindTopic && !n.json {
+			known["durable-subscriptions"] = into(&e.Durables, r.durables.read)
+		}
 		own, err := e.read(item, kind, name, known)
 		if err != nil {
 			return e, err

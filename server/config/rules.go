@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,21 +19,22 @@ func readRules(n node) ([]rule.Rule, error) {
 
 func readRule(n node, name func(node) (string, error)) (r rule.Rule, err error) {
 	var (
-		sql, correlation, constant, action node
-		parameters                         []rule.Parameter
+		sql, correlation, constant, selects, action node
+		parameters                                  []rule.Parameter
 	)
 	err = n.mapping(keys{
 		"name":        into(&r.Name, name),
 		"sql":         keep(&sql),
 		"correlation": keep(&correlation),
 		"filter":      keep(&constant),
+		"selector":    keep(&selects),
 		"action":      keep(&action),
 		"parameters":  into(&parameters, readParameters),
 	}, "name")
 	switch {
 	case err != nil:
-	case sql.present() && correlation.present(), constant.present() && (sql.present() || correlation.present()):
-		err = n.errorf(`a rule has only one of "sql", "correlation" and "filter"`)
+	case len(slices.DeleteFunc([]node{sql, correlation, constant, selects}, func(n node) bool { return !n.present() })) > 1:
+		err = n.errorf(`a rule has only one of "sql", "correlation", "filter" and "selector"`)
 	case parameters != nil && !sql.present() && !action.present():
 		err = n.errorf(`"parameters" are for a rule with "sql" or "action"`)
 	case sql.present():
@@ -41,8 +43,11 @@ func readRule(n node, name func(node) (string, error)) (r rule.Rule, err error) 
 		r.Filter, err = correlationFilter(correlation)
 	case constant.present():
 		r.Filter, err = constantFilter(constant)
+	case selects.present():
+		r.Filter.Kind = rule.Selector
+		r.Filter.Expression, err = selector(selects)
 	case !action.present():
-		err = n.errorf(`a rule needs "sql", "correlation", "filter" or "action"`)
+		err = n.errorf(`a rule needs "sql", "correlation", "filter", "selector" or "action"`)
 	}
 	if err == nil && action.present() {
 		r.Action, err = sqlAction(action, parameters)

@@ -72,7 +72,7 @@ func (c *Config) readTopology(presetName, defaults, queues, topics node) error {
 	}
 	c.Defaults = layer(patterns, preset.settings)
 
-	r := entityReader{defaults: c.Defaults, readRules: readRules}
+	r := entityReader{defaults: c.Defaults, readRules: readRules, durables: durableReader{map[[2]string]int{}}}
 	if c.Queues, err = r.entities(queues, core.KindQueue, unique(declaredName)); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ var (
 func (f forward) field() field { return field{name: f.name, show: f.show, take: f.take} }
 
 func (f forward) show(s *snapshot) string {
-	target := *f.target(&s.Properties)
+	target, _ := core.ParseTarget(*f.target(&s.Properties))
 	if target == "" {
 		return ""
 	}
@@ -66,6 +66,9 @@ func targetOf(address string) (string, error) {
 	}
 	if path = strings.Trim(path, "/"); path == "" {
 		return "", fmt.Errorf("%.300q names no queue or topic", address)
+	}
+	if _, kinds := core.ParseTarget(path); kinds != nil { // rights would be checked on another name than is meant
+		return "", fmt.Errorf("%.300q has more than one scheme", address)
 	}
 	return path, nil
 }
