@@ -23,12 +23,34 @@ type testCluster struct {
 	nodes   map[string]*testNode
 
 	mu      sync.Mutex
-	serving []served // more than one if a leader has yet to learn that it is deposed
+	serving []*served // more than one if a leader has yet to learn that it is deposed
+	leaders int
 }
 
+// served is one leadership.
 type served struct {
 	*Broker
-	node *testNode
+	node   *testNode
+	disk   *simdisk.Disk
+	ctx    context.Context
+	number int
+	users  sync.WaitGroup
+}
+
+// hold keeps the broker from being closed, as a client's connection does.
+func (s *served) hold() (release func()) {
+	s.users.Add(1)
+	return s.users.Done
+}
+
+// newest returns the last leader to have begun, or nil if none serves.
+func (c *testCluster) newest() *served {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.serving) == 0 {
+		return nil
+	}
+	return c.serving[len(c.serving)-1]
 }
 
 type testNode struct {
@@ -123,27 +145,31 @@ func (n *testNode) stop() error {
 }
 
 // cutPower stops the node, and leaves it a disk with a part of what it had not synced.
-func (n *testNode) cutPower(seed uint64) {
-	n.disk.CutPowerAt(n.disk.Steps() + 1)
+func (n *testNode) cutPower(seed uint64) error {
+	n.disk.CutPower()
 	n.cluster.network.Attach(n.name, nil)
-	_ = n.stop() // its disk has failed
+	err := n.stop()
 	n.disk = n.disk.AfterReboot(seed)
+	return err
 }
 
 func (n *testNode) Serve(ctx context.Context, b *Broker) {
 	c := n.cluster
 	c.mu.Lock()
-	c.serving = append(c.serving, served{b, n})
+	c.leaders++
+	s := &served{Broker: b, node: n, disk: b.options.Disk.(*simdisk.Disk), ctx: ctx, number: c.leaders}
+	c.serving = append(c.serving, s)
 	c.mu.Unlock()
 	<-ctx.Done()
 	n.Drop(b)
+	s.users.Wait()
 }
 
 func (n *testNode) Drop(b *Broker) {
 	c := n.cluster
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.serving = slices.DeleteFunc(c.serving, func(s served) bool { return s.Broker == b })
+	c.serving = slices.DeleteFunc(c.serving, func(s *served) bool { return s.Broker == b })
 }
 
 // await lets time pass until something holds.
@@ -180,19 +206,18 @@ func (c *testCluster) leader(but ...*testNode) (r *rig, on *testNode) {
 	return r, on
 }
 
-// awaitLevel waits until so many voters have all that the leader has.
+// isLevel reports whether so many voters have all that the leader has.
+func (c *testCluster) isLevel(voters int) bool {
+	return slices.ContainsFunc(c.all(), func(n *testNode) bool {
+		if n.Node == nil {
+			return false
+		}
+		members := n.Status().Members
+		return len(members) == voters && countFunc(members, func(m replicated.MemberStatus) bool { return m.Active && !m.Learner && m.Lag == 0 }) == voters
+	})
+}
+
 func (c *testCluster) awaitLevel(voters int) {
 	c.Helper()
-	c.await("all nodes catching up", func() bool {
-		for _, n := range c.all() {
-			if n.Node == nil {
-				continue
-			}
-			members := n.Status().Members
-			if len(members) == voters && countFunc(members, func(m replicated.MemberStatus) bool { return m.Active && !m.Learner && m.Lag == 0 }) == voters {
-				return true
-			}
-		}
-		return false
-	})
+	c.await("all nodes catching up", func() bool { return c.isLevel(voters) })
 }

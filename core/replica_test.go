@@ -65,7 +65,7 @@ func TestEverythingSurvivesAFailover(t *testing.T) {
 		r.must(err)
 		held := r.consume(r.at("orders"), timed, 1).expect("whole")
 
-		first.cutPower(1)
+		_ = first.cutPower(1)
 		r, _ = c.leader(first)
 		r.expectCode(Source{Entity: r.at("orders")}.SettleLocks([]Lock{held[0].Delivery.Lock()}, Complete, nil, nil), LockLost)
 		if got := r.holds("orders", "whole"); got[0].Count != 1 {
