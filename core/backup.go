@@ -23,8 +23,8 @@ func (b *Broker) Backup(use func(*wal.Backup) error) error {
 }
 
 func (b *Broker) beginBackup() (*wal.Backup, error) {
-	b.checkpointing.Lock()
-	defer b.checkpointing.Unlock()
+	b.checkpointing <- struct{}{}
+	defer func() { <-b.checkpointing }()
 	checkpoint, err := b.storeCheckpoint(reclaimFreed)
 	if err != nil {
 		return nil, err

@@ -37,8 +37,8 @@ type Broker struct {
 	// background counts the goroutines that use the log, for Close to wait on.
 	background sync.WaitGroup
 
-	// checkpointing is taken before mu.
-	checkpointing sync.Mutex
+	// checkpointing is full while one is written, and is taken before mu. Waiting for a mutex would stop a test's clock.
+	checkpointing chan struct{}
 
 	mu stateLock
 	// progress is signalled when a batch is applied or maintenance has freed something.
@@ -102,6 +102,7 @@ func Open(options Options) (*Broker, error) {
 func newBroker(options Options, log commitLog) *Broker {
 	b := &Broker{options: options, log: log, recovering: true, failed: make(chan struct{}), clock: newClock(options.Now)}
 	b.now, b.router.broker = options.Now().UnixMilli(), b
+	b.checkpointing = make(chan struct{}, 1)
 	b.locks.init()
 	b.mu.broker, b.progress.L = b, &b.mu
 	b.entities.init()

@@ -22,8 +22,8 @@ import (
 // checkpoint stores the applied state and then reclaims what it no longer needs.
 // It is called without the lock.
 func (b *Broker) checkpoint(effort reclaimEffort) error {
-	b.checkpointing.Lock()
-	defer b.checkpointing.Unlock()
+	b.checkpointing <- struct{}{}
+	defer func() { <-b.checkpointing }()
 	_, err := b.storeCheckpoint(effort)
 	return err
 }

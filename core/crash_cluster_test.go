@@ -113,7 +113,9 @@ func (s *storm) count(what string) {
 	s.tally[what]++
 }
 
-func (s *storm) wait(longest time.Duration) { time.Sleep(time.Duration(s.random.Int64N(int64(longest)))) }
+func (s *storm) wait(longest time.Duration) {
+	time.Sleep(time.Duration(s.random.Int64N(int64(longest))))
+}
 
 func (s *storm) changeWeather() {
 	s.network.SetWeather(pickOne(s.random,

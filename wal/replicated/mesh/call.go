@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
+	"net"
 	"time"
 
 	"github.com/busbar-mq/busbar/wal/replicated"
@@ -37,7 +39,8 @@ func (m *Mesh) Call(ctx context.Context, address string, request replicated.Requ
 	}()
 	err = readJSON(conn, &reply)
 	raw.Close()
-	if writeErr := <-written; err != nil {
+	// A body that is cut off by the reply has not failed.
+	if writeErr := <-written; err != nil || writeErr != nil && !errors.Is(writeErr, net.ErrClosed) {
 		return reply, cmp.Or(context.Cause(ctx), writeErr, err)
 	}
 	return reply, nil
