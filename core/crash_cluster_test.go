@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -24,10 +25,10 @@ const troublesPerSeed = 3
 
 // TestClusterCrashes runs the workload of TestCrashes on one leader after another, while the nodes and their network fail.
 func TestClusterCrashes(t *testing.T) {
-	defer takeTurns()()
+	takeTurns(t)
 	tally := map[string]int{}
 	for seed := *crashFrom; seed < *crashFrom+*clusterSeeds && !t.Failed(); seed++ {
-		collectGarbage()
+		runtime.GC()
 		cryptotest.SetGlobalRandom(t, seed) // for Raft's timeouts, and the nodes' IDs
 		synctest.Test(t, func(t *testing.T) {
 			defer func() {
@@ -38,9 +39,7 @@ func TestClusterCrashes(t *testing.T) {
 			simulateCluster(t, seed, tally)
 		})
 	}
-	for _, what := range slices.Sorted(maps.Keys(tally)) {
-		t.Logf("%9d %s", tally[what], what)
-	}
+	logTally(t, tally)
 }
 
 // storm is what goes wrong with a cluster. Its goroutine alone touches the nodes while the workload runs.

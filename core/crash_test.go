@@ -33,10 +33,7 @@ var crashSizes = sizes{segment: 32 << 10, checkpoint: 48 << 10, page: 4, residen
 
 // TestCrashes runs the workload on one broker after another, each on the disk that the last one's crash has left.
 func TestCrashes(t *testing.T) {
-	// With one processor, and no collector to interrupt them, goroutines take the same turns each time.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 30))
+	takeTurns(t)
 	tally := map[string]int{}
 	for seed := *crashFrom; seed < *crashFrom+*crashSeeds; seed++ {
 		digest := simulate(t, seed, tally)
@@ -44,14 +41,28 @@ func TestCrashes(t *testing.T) {
 			tally["seeds that ran the same twice"]++
 		}
 	}
-	for _, what := range slices.Sorted(maps.Keys(tally)) {
-		t.Logf("%9d %s", tally[what], what)
-	}
+	logTally(t, tally)
 	// A rename of a log file frees it, and of a spare one reuses it. Only a squeeze makes a kept file.
 	for _, want := range []string{"rename .log", "rename .spare", "read .kept", "read .pages", "remove .pages", "crashes in recovery"} {
 		if tally[want] == 0 && *crashSeeds >= 10 {
 			t.Errorf("the workload is too tame: it made no %q", want)
 		}
+	}
+}
+
+// takeTurns leaves goroutines one processor, and no collector to interrupt them, so that they take the same turns each time.
+func takeTurns(t *testing.T) {
+	processors, percent, limit := runtime.GOMAXPROCS(1), debug.SetGCPercent(-1), debug.SetMemoryLimit(1<<30)
+	t.Cleanup(func() {
+		runtime.GOMAXPROCS(processors)
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	})
+}
+
+func logTally(t *testing.T, tally map[string]int) {
+	for _, what := range slices.Sorted(maps.Keys(tally)) {
+		t.Logf("%9d %s", tally[what], what)
 	}
 }
 

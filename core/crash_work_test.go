@@ -186,9 +186,16 @@ func (w *workload) rest() {
 		before := w.broker.Status()
 		w.sleep(w.lull)
 		after := w.broker.Status()
-		return before.Flushes == after.Flushes && before.Refusal == nil && after.Refusal == nil
+		return before.Flushes == after.Flushes && !w.isFlushing() && before.Refusal == nil && after.Refusal == nil
 	})
 	w.moving = false
+}
+
+// isFlushing tells a lull from a flush that a cluster's network holds up.
+func (w *workload) isFlushing() bool {
+	w.broker.mu.Lock()
+	defer w.broker.mu.Unlock()
+	return w.broker.commits.group.Flushing()
 }
 
 // catchUp comes before whatever would turn out differently with messages still on the move.
