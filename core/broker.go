@@ -59,6 +59,7 @@ type Broker struct {
 	paging      paging
 	timers      timers
 	maintenance maintenance
+	space       space
 	locks       locks
 	express     express
 	memory      memory
@@ -95,6 +96,7 @@ func Open(options Options) (*Broker, error) {
 	if err := b.begin(); err != nil {
 		return nil, b.Close()
 	}
+	b.setPatient(true)
 	return b, nil
 }
 

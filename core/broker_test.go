@@ -74,6 +74,30 @@ func TestNothingIsConfirmedAfterAFailedSync(t *testing.T) {
 	})
 }
 
+func TestNothingIsConfirmedAfterAFailedWrite(t *testing.T) {
+	disk, errDisk := simdisk.New(), errors.New("the disk failed")
+	withRig(t, Options{Disk: disk}, func(r *rig) {
+		q := r.queue("q")
+		r.send(q, draft{name: "a"})
+		disk.Fail(func(op simdisk.Op, _ string) error {
+			if op == simdisk.Write {
+				return errDisk
+			}
+			return nil
+		})
+		ticket, err := offer(r.client, q, draft{name: "b"})
+		r.must(err)
+		if err := r.client.Sync(); !errors.Is(err, errDisk) || r.client.Committed(ticket) {
+			r.Errorf("the sync gave %v", err)
+		}
+		if disk.Fail(nil); !errors.Is(r.Close(), errDisk) {
+			r.Error("the failure is forgotten")
+		}
+		r.open()
+		r.holds("q", "a")
+	})
+}
+
 func TestATokenInTheMiddleOfAnUploadLogsNothingOfIt(t *testing.T) {
 	disk := simdisk.New()
 	withRig(t, Options{Disk: disk}, func(r *rig) {

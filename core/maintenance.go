@@ -38,6 +38,7 @@ func (m *maintenance) request() {
 
 func (b *Broker) noteLogged(bytes int) {
 	b.maintenance.logged += int64(max(bytes, wal.BlockSize))
+	b.space.spent += int64(bytes + wal.BlockSize)
 	b.noteActivity()
 }
 
@@ -62,11 +63,12 @@ func (b *Broker) armTick() {
 
 // checkpointInterval grows with the state, which keeps checkpoints a fixed share of the writing.
 func (b *Broker) checkpointInterval() int64 {
-	return max(b.options.sizes.checkpoint, 16*int64(b.maintenance.stateSize))
+	return max(min(b.options.sizes.checkpoint, 2*b.space.stride), 16*int64(b.maintenance.stateSize))
 }
 
 func (b *Broker) considerMaintenance() {
-	if b.maintenance.logged > b.checkpointInterval() || b.paging.refs > b.paging.limit || b.bodies.sheets > b.options.sizes.scratchSheets {
+	if b.maintenance.logged > b.checkpointInterval() || b.paging.refs > b.paging.limit || b.bodies.sheets > b.options.sizes.scratchSheets ||
+		b.space.mustMeasure() {
 		b.maintenance.request()
 	}
 }
@@ -75,6 +77,7 @@ func (b *Broker) startMaintenance() {
 	m := &b.maintenance
 	m.requests = make(chan struct{}, 1)
 	b.checkDisk(nil)
+	b.options.space.OnShortage(b.noteShortage)
 	b.mu.Lock()
 	m.unfinished = true // a crash may have left files to free
 	b.noteActivity()
@@ -105,13 +108,17 @@ func (b *Broker) maintain() bool {
 	m.ticked = false
 	crowded := b.paging.refs > b.paging.limit
 	due := crowded && b.evict() > sizes.residentRefs/4 || m.logged > b.checkpointInterval() ||
-		ticked && (m.released > sizes.checkpoint || struggling && m.released > 0) ||
+		ticked && (m.released > sizes.checkpoint || struggling && (m.released > 0 || m.unfinished || b.commits.position.Segment != b.space.checkpointed)) ||
 		idle && (m.unfinished || max(m.logged, m.released) > sizes.checkpoint/64)
-	m.unfinished = m.unfinished && !due
+	if due {
+		m.unfinished, b.space.checkpointed = false, b.commits.position.Segment
+	}
 	b.mu.Unlock()
 
 	var err error
-	if idle {
+	if idle && struggling {
+		b.sealWithoutWaiting()
+	} else if idle {
 		_ = b.seal() // a failure stops the broker by itself
 	}
 	if ticked {
@@ -127,7 +134,7 @@ func (b *Broker) maintain() bool {
 	if err == nil {
 		err = b.spill()
 	}
-	if err == nil && (idle || struggling) {
+	if err == nil && idle {
 		err = b.log.DropSpares()
 	}
 	b.checkDisk(err)
@@ -179,6 +186,9 @@ func (b *Broker) spill() error {
 	b.lock()
 	defer b.mu.Unlock()
 	s, current := &b.bodies, b.bodies.lastScratch
+	if b.space.room < 0 { // sends are refused, so what is in memory does not grow
+		return nil
+	}
 	if s.sheets > b.options.sizes.scratchSheets && b.express.active {
 		// An express message is logged from memory, so its sheet must not go first.
 		b.mu.Unlock()
@@ -187,7 +197,7 @@ func (b *Broker) spill() error {
 			return nil // failed storage stops the broker by itself
 		}
 	}
-	for ; s.sheets > b.options.sizes.scratchSheets && s.lastSpilled.Next() < current; s.lastSpilled = s.lastSpilled.Next() {
+	for ; s.sheets > b.options.sizes.scratchSheets && s.lastSpilled.Next() < current && !b.space.mustMeasure(); s.lastSpilled = s.lastSpilled.Next() {
 		id := s.lastSpilled.Next()
 		segment := s.segments[id]
 		if segment == nil {
@@ -199,6 +209,7 @@ func (b *Broker) spill() error {
 		b.lock()
 		if err == nil {
 			b.noteReleased(max(int64(segment.sheet.Len())-segment.live, 0)) // what died in memory now takes disk
+			b.space.spent += int64(segment.sheet.Len())
 			b.recycleSheet(segment)
 		}
 		b.releaseBytes(id, 1)
@@ -208,29 +219,4 @@ func (b *Broker) spill() error {
 		}
 	}
 	return nil
-}
-
-// checkDisk starts or stops refusing sends. It is called without the lock.
-func (b *Broker) checkDisk(failure error) {
-	free, err := b.options.Disk.Free()
-	var refusal error
-	if limit := b.options.Limits.MinFreeDisk; err == nil && free < limit {
-		refusal = Errorf(OverLimit,
-			"the broker's store is full (under the min-free-disk limit of %d bytes): it takes sends again once messages are consumed or space is freed", limit)
-	} else if failure != nil {
-		refusal = Errorf(Internal, "the broker cannot write to its disk; its log says why")
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch before := b.maintenance.refusal; {
-	case failure != nil && before == nil:
-		b.options.Logger.Error("refusing sends: cannot write to the data folder", "error", failure)
-	case refusal != nil && before == nil:
-		b.options.Logger.Warn("refusing sends: the store is nearly full", "free", free)
-	case refusal == nil && before != nil:
-		b.options.Logger.Info("accepting sends again", "free", free)
-		b.restartMovers()
-		go b.drive(flushElsewhere)
-	}
-	b.maintenance.refusal = refusal
 }

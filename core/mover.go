@@ -55,14 +55,15 @@ func (q *queue) move() {
 		q.mover = &mover{finder: &Consumer{client: b.Connect("", func() {}), queue: q, mode: ReceiveAndDelete}}
 	}
 	m, budget, bytes := q.mover, maxScan, 0
-	if b.maintenance.refusal != nil || m.finder.closed { // the disk is full, or could not be read
+	if !b.mayMove() || m.finder.closed { // the disk is full, or could not be read
 		q.stall()
 		return
 	}
 	if !b.isCommitted(m.ticket) {
 		return
 	}
-	for moved := 0; moved < maxMoved && bytes < maxMovedBytes; moved++ {
+	maxBytes := int(min(maxMovedBytes, b.space.stride))
+	for moved := 0; moved < maxMoved && bytes < maxBytes; moved++ {
 		at, result := m.finder.find(&budget)
 		if result != found {
 			break
@@ -76,7 +77,7 @@ func (q *queue) move() {
 		if q.entity.ended != nil {
 			return
 		}
-		if moved+1 == maxMoved || bytes >= maxMovedBytes {
+		if moved+1 == maxMoved || bytes >= maxBytes {
 			q.markDirty()
 		}
 	}

@@ -32,6 +32,7 @@ type Options struct {
 	Budget *budget.Budget
 
 	sizes sizes
+	space *wal.Space
 }
 
 // Limits bound what clients can make the broker hold. Zero fields take defaults.
@@ -69,14 +70,13 @@ func (o Options) withDefaults() Options {
 	}
 	o.Limits.SubscriberBacklog = cmp.Or(o.Limits.SubscriberBacklog, 1<<30)
 	o.Limits.TransactionSize = cmp.Or(o.Limits.TransactionSize, 1_000_000)
-	o.Limits.MinFreeDisk = cmp.Or(o.Limits.MinFreeDisk, 256<<20)
 	o.sizes = cmp.Or(o.sizes, sizes{
 		segment: wal.DefaultSegmentSize, checkpoint: 64 << 20,
 		page: 2048, residentRefs: 256 << 10, cacheBlocks: 24, scratchSheets: 16,
 	}.scaledTo(o.Budget))
-	return o
+	return o.withSpace()
 }
 
 func (o Options) logOptions() wal.Options {
-	return wal.Options{SegmentSize: o.sizes.segment, Logger: o.Logger}
+	return wal.Options{SegmentSize: o.sizes.segment, Logger: o.Logger, Space: o.space}
 }

@@ -32,10 +32,10 @@ func (b *Broker) admitSend(maxPending int) error {
 
 func (b *Broker) overloaded(maxPending int) bool {
 	c := &b.commits
-	return c.group.Filling().Len() > maxPending || c.copies[0]+c.copies[1] > maxPendingCopies ||
+	return c.group.Filling().Len() > int(min(int64(maxPending), b.space.stride)) || c.copies[0]+c.copies[1] > maxPendingCopies ||
 		b.paging.refs > 2*b.paging.limit ||
 		b.bodies.sheets > 2*b.options.sizes.scratchSheets ||
-		b.maintenance.logged > 4*b.checkpointInterval()
+		b.maintenance.logged > 4*b.checkpointInterval() || b.space.mustMeasure()
 }
 
 const (

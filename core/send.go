@@ -64,7 +64,9 @@ func (c *Client) noteTargets() {
 // sendTogether routes all the messages before it publishes any, and leaves their publications in b.publications.
 func (c *Client) sendTogether(sends []Send, schedule bool) (ticket Ticket, err error) {
 	b := c.broker
-	err = b.admitSend(maxPendingBytes)
+	if err = b.admitSend(maxPendingBytes); err == nil && len(sends) > 1 {
+		err = b.admitTogether(sends)
+	}
 	b.router.reset()
 	b.router.origin, b.router.moving, b.publications = c.origin, false, b.publications[:0]
 	for i := 0; i < len(sends) && err == nil; i++ {
@@ -152,6 +154,6 @@ func (c *Client) route(p *publication, s *Send, schedule bool) error {
 	if err == nil {
 		err = b.admitIndexes(p)
 	}
-	p.express = s.To.properties.Express && s.Tx == nil && p.mayBeExpress()
+	p.express = s.To.properties.Express && s.Tx == nil && b.space.room > expressRoom && p.mayBeExpress()
 	return err
 }

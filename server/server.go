@@ -278,6 +278,9 @@ func (s *Server) Err() error {
 // cause. It may be called more than once.
 func (s *Server) Close() error {
 	s.closeOnce.Do(func() {
+		if s.broker != nil {
+			s.broker.StopWaitingForSpace()
+		}
 		for _, listener := range s.listeners {
 			listener.Close()
 		}

@@ -107,8 +107,36 @@ func (f *folder) OpenLog(name string) (File, error) { return openLog(f.Path(name
 func (f *folder) Rename(from, to string) error { return os.Rename(f.Path(from), f.Path(to)) }
 func (f *folder) Remove(name string) error     { return os.Remove(f.Path(name)) }
 func (f *folder) SyncFolder() error            { return syncFolder(f.path) }
-func (f *folder) Free() (int64, error)         { return freeSpace(f.path) }
 func (f *folder) Close() error                 { return f.lock.Unlock() }
+
+func (f *folder) Free() (int64, error) {
+	free, _, err := measure(f.path)
+	return free, err
+}
+
+func (f *folder) Capacity() (int64, error) {
+	_, capacity, err := measure(f.path)
+	return capacity, err
+}
+
+func (f *folder) Allocate(name string, size int64) error {
+	file, err := os.OpenFile(f.Path(name), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if size < info.Size() {
+		return file.Truncate(size)
+	}
+	if err = grow(file, info.Size(), size); err != nil {
+		_ = file.Truncate(info.Size()) // gives back what was got
+	}
+	return err
+}
 
 func (f *folder) List() (map[string]int64, error) {
 	entries, err := os.ReadDir(f.path)

@@ -18,18 +18,23 @@ const (
 	smallBatch = 64 << 10
 	// A file that has grown by this many small batches is closed early, for one that is filled beforehand.
 	maxSmallGrowths = 256
+	// A file is filled beforehand this much at a time.
+	fillStep = 8 << 20
 )
 
 // Options tune a Log. The zero value is right for a broker.
 type Options struct {
 	SegmentSize int
 	Logger      *slog.Logger
+	// Space, unless nil, is the disk that the log is opened on. It lets the log go on when that is full.
+	Space *Space
 }
 
 // Log is an open data folder. One goroutine at a time may append, and one at a
 // time may write checkpoints and reclaim space; any number may read.
 type Log struct {
 	disk        Disk
+	space       *Space // or nil
 	logger      *slog.Logger
 	segmentSize int
 	salt        uint32
@@ -97,7 +102,7 @@ func (l *Log) append(batch *Batch) error {
 	}
 	header.encode(blocks, l.salt)
 
-	_, err := l.file.WriteAt(blocks, int64(batch.offset))
+	err := l.writeBatch(blocks, int64(batch.offset))
 	if err == nil {
 		err = l.file.Sync()
 	}
@@ -114,22 +119,22 @@ func (l *Log) append(batch *Batch) error {
 
 // successorIfDue returns the next segment if a batch of this size should close the current one.
 func (l *Log) successorIfDue(size int) preparation {
-	end := int(l.tail.Offset) + size
+	end, limit := int(l.tail.Offset)+size, l.segmentLimit()
 	small := end/(l.batches+1) < smallBatch
 	crawling := small && end > l.allocated && l.batches >= maxSmallGrowths
-	if l.successor == nil && (end > l.segmentSize/2 || crawling) {
+	if l.successor == nil && (end > limit/2 || crawling) {
 		l.successor = make(chan preparation, 1)
 		go func(result chan<- preparation, segment Segment) {
 			result <- l.prepare(segment, small)
 		}(l.successor, l.tail.Segment.Next())
 	}
-	due, overdue := end+size > l.segmentSize || crawling, end > maxOvershoot*l.segmentSize
+	due, overdue := end+size > limit || crawling, end > maxOvershoot*limit
 	if !overdue && (!due || len(l.successor) == 0) {
 		return preparation{}
 	}
 	ready := <-l.successor
 	l.successor = nil
-	if ready.err != nil && !overdue {
+	if ready.err != nil && end <= maxOvershoot*l.segmentSize {
 		return preparation{} // the next batch tries again
 	}
 	return ready
@@ -142,11 +147,13 @@ func (l *Log) prepare(segment Segment, fill bool) preparation {
 		return preparation{err: err}
 	}
 	file, err := l.disk.OpenLog(segment.String())
-	if err == nil && fill && size < l.segmentSize {
-		if err = fillWithZeros(file, wholeBlocks(size), l.segmentSize); err != nil {
+	// In steps, as the limit falls at once if the disk turns out to be full.
+	for limit := l.segmentLimit(); err == nil && fill && size < limit; limit = l.segmentLimit() {
+		filled := wholeBlocks(min(size+fillStep, limit))
+		if err = fillWithZeros(file, wholeBlocks(size), filled); err != nil {
 			return preparation{err: errors.Join(err, file.Close())}
 		}
-		size = l.segmentSize
+		size = filled
 	}
 	return preparation{file: file, size: size, err: err}
 }

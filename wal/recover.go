@@ -49,6 +49,7 @@ func Open(disk Disk, options Options) (*Log, Checkpoint, error) {
 func newLog(disk Disk, options Options) *Log {
 	return &Log{
 		disk:        disk,
+		space:       options.Space,
 		logger:      cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		segmentSize: cmp.Or(options.SegmentSize, DefaultSegmentSize),
 		segments:    map[Segment]SegmentInfo{},
