@@ -22,6 +22,8 @@ var toolAdvice = map[string]string{
 	"javac":      "install JDK 17 or later",
 	"jar":        "install JDK 17 or later",
 	"mvn":        "install Apache Maven",
+	"mount":      "install util-linux",
+	"mkfs.ext4":  "install e2fsprogs",
 	"micromamba": "install micromamba, which fetches RabbitMQ from conda-forge",
 }
 

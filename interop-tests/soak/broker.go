@@ -15,10 +15,10 @@ import (
 // broker is "busbar serve" with the load's entities and otherwise its defaults. It keeps its port and folder over restarts.
 type broker struct {
 	*peers.Server
-	binary string
+	binary, store string
 }
 
-func startBroker(ctx context.Context, binary, parent string) (*broker, error) {
+func newBroker(binary, parent string) (*broker, error) {
 	parent, err := filepath.Abs(parent)
 	if err != nil {
 		return nil, err
@@ -27,18 +27,11 @@ func startBroker(ctx context.Context, binary, parent string) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{server, binary}
-	if err = peers.WriteFiles(b.Dir, map[string]string{"busbar.yaml": load.Entities}); err == nil {
-		err = b.start(ctx)
-	}
-	if err != nil {
-		b.Remove()
-	}
-	return b, err
+	return &broker{server, binary, server.Store()}, peers.WriteFiles(server.Dir, map[string]string{"busbar.yaml": load.Entities})
 }
 
 func (b *broker) spawn() error {
-	return b.Spawn(nil, b.binary, "serve", "--listen", b.Address, "--data", b.Store(), "--config", "busbar.yaml", "--pprof")
+	return b.Spawn(nil, b.binary, "serve", "--listen", b.Address, "--data", b.store, "--config", "busbar.yaml", "--pprof")
 }
 
 func (b *broker) start(ctx context.Context) error {

@@ -41,7 +41,7 @@ var gauges = []gauge{
 		files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", b.PIDs()[0]))
 		return int64(len(files)), err
 	}},
-	{"Disk, MiB", mebibyte, 64, func(_ context.Context, b *broker) (int64, error) { return peers.DiskUse(b.Store()), nil }},
+	{"Disk, MiB", mebibyte, 64, func(_ context.Context, b *broker) (int64, error) { return peers.DiskUse(b.store), nil }},
 }
 
 // liveHeap is taken just after a garbage collection.
@@ -80,7 +80,7 @@ func watch(ctx context.Context, b *broker, l *load.Load, duration time.Duration)
 	}
 	for _, failure := range l.Failures() {
 		if failure.At.Sub(start) > recovery {
-			return errors.Join(append(faults, fmt.Errorf("a client failed with no kill to blame: %w", failure.Err))...)
+			return errors.Join(append(faults, fmt.Errorf("with no kill to blame, %s: %w", failure.Client, failure.Err))...)
 		}
 	}
 	return errors.Join(faults...)

@@ -31,6 +31,9 @@ func longMixed(duration time.Duration, seed uint64) mixed {
 }
 
 func (m mixed) run(ctx context.Context, b *broker) error {
+	if err := b.start(ctx); err != nil {
+		return err
+	}
 	m.load.Addresses = []string{b.Address}
 	l, err := load.Start(ctx, m.load)
 	if err != nil {
@@ -58,11 +61,16 @@ func (m mixed) run(ctx context.Context, b *broker) error {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	err = l.Finish(ctx)
-	fmt.Printf("\n%d kills\n\n| Flow | Confirmed | In doubt | Rolled back | Settlements confirmed | Redelivered |\n|---|--:|--:|--:|--:|--:|\n", k.kills)
+	log.Println(k.kills, "kills in all")
+	printTotals(l)
+	return err
+}
+
+func printTotals(l *load.Load) {
+	fmt.Print("\n| Flow | Confirmed | In doubt | Rolled back | Settlements confirmed | Redelivered |\n|---|--:|--:|--:|--:|--:|\n")
 	for _, t := range l.Totals() {
 		fmt.Printf("| %s | %d | %d | %d | %d | %d |\n", t.Flow, t.Confirmed, t.InDoubt, t.RolledBack, t.Settled, t.Redelivered)
 	}
-	return err
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -21,6 +21,9 @@ const (
 
 // pinned sends traffic through one queue while one old message waits in another.
 func pinned(ctx context.Context, b *broker, traffic int64) error {
+	if err := b.start(ctx); err != nil {
+		return err
+	}
 	if _, err := b.command(ctx, "send", "old", oldMessage); err != nil {
 		return err
 	}
@@ -32,7 +35,7 @@ func pinned(ctx context.Context, b *broker, traffic int64) error {
 	}()
 	var use []int64
 	for len(done) == 0 || len(use) < 4 {
-		use = append(use, peers.DiskUse(b.Store()))
+		use = append(use, peers.DiskUse(b.store))
 		time.Sleep(50 * time.Millisecond)
 	}
 	if err := <-done; err != nil {

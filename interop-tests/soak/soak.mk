@@ -4,15 +4,18 @@
 # FUZZTIME is how long each fuzz target runs.
 FUZZTIME ?= 5m
 
-.PHONY: soak soak-mixed soak-pinned fuzz
+.PHONY: soak soak-mixed soak-pinned soak-full fuzz
 
-soak:: soak-pinned soak-mixed
+soak:: soak-full soak-pinned soak-mixed
 
 soak-mixed: need-java build
 	go run ./interop-tests/soak $(SOAK) mixed
 
 soak-pinned: build
 	go run ./interop-tests/soak $(SOAK) pinned
+
+soak-full: need-java build
+	go run ./interop-tests/soak $(SOAK) full
 
 # Go fuzzes one target at a time. A failure does not keep the other targets from their turn.
 fuzz: need-go

@@ -14,7 +14,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 func testBroker(t *testing.T) *broker {
 	t.Parallel()
-	b, err := startBroker(harness.Patient(t), harness.Binary(), t.TempDir())
+	b, err := newBroker(harness.Binary(), t.TempDir())
 	harness.Check(t, err)
 	t.Cleanup(b.Kill)
 	return b

@@ -61,7 +61,9 @@ func (c *amqpClient) send(ctx context.Context, messages []message) (err error) {
 		if err != nil {
 			return err
 		}
-		if _, ok := state.(*amqp.StateAccepted); !ok {
+		if rejected, ok := state.(*amqp.StateRejected); ok {
+			return fmt.Errorf("rejected: %w", rejected.Error)
+		} else if _, ok := state.(*amqp.StateAccepted); !ok {
 			return fmt.Errorf("the outcome of a send is %v", state)
 		}
 	}

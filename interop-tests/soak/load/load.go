@@ -54,8 +54,9 @@ type Load struct {
 
 // Failure is a call that a client could not complete. That is expected only while brokers are being disturbed.
 type Failure struct {
-	At  time.Time
-	Err error
+	At     time.Time
+	Client string
+	Err    error
 }
 
 type closer interface{ close(ctx context.Context) }
@@ -127,15 +128,31 @@ func (l *Load) Totals() (totals []Totals) {
 	return totals
 }
 
+// Producers returns the producers' names, as in a Failure.
+func (l *Load) Producers() (names []string) {
+	for _, f := range l.flows {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// AwaitProgress returns once every producer has had a further send confirmed.
+func (l *Load) AwaitProgress(ctx context.Context) error {
+	for i, before := range l.Totals() {
+		for l.ledger.totals(l.flows[i]).Confirmed == before.Confirmed {
+			if sleep(ctx, retryPause); ctx.Err() != nil {
+				return fmt.Errorf("no more sends of the flow %q are confirmed", before.Flow)
+			}
+		}
+	}
+	return nil
+}
+
 // Finish stops the producers, waits until the consumers have emptied the broker, and returns all broken promises.
 // It needs a broker that is left in peace.
 func (l *Load) Finish(ctx context.Context) error {
-	for _, f := range l.flows { // a flow that got nothing through would prove nothing
-		for l.ledger.totals(f).Confirmed == 0 {
-			if sleep(ctx, retryPause); ctx.Err() != nil {
-				return errors.Join(fmt.Errorf("no send of the flow %q was confirmed", f.name), l.Err())
-			}
-		}
+	if err := l.AwaitProgress(ctx); err != nil { // a flow that got nothing through would prove nothing
+		return errors.Join(err, l.Err())
 	}
 	l.stopProducing()
 	l.producers.Wait()
@@ -181,7 +198,7 @@ func (w worker[C]) run(life context.Context, l *Load) {
 		err := do(ctx)
 		if err != nil && l.consuming.Err() == nil {
 			l.mu.Lock()
-			l.failures = append(l.failures, Failure{time.Now(), fmt.Errorf("%s: %w", w.name, err)})
+			l.failures = append(l.failures, Failure{time.Now(), w.name, err})
 			l.mu.Unlock()
 		}
 		return err
@@ -217,7 +234,7 @@ func (l *Load) produce(f *flow) {
 	var s *send
 	var messages []message
 	worker[producer]{
-		name:  "sending to " + f.to,
+		name:  f.name,
 		dial:  func(ctx context.Context, address string) (producer, error) { return f.dial(ctx, l, address, f) },
 		pause: func() { sleep(l.producing, rand.N(2*l.options.Pause)) },
 		round: func(ctx context.Context, p producer) error {

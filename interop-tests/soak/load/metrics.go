@@ -13,19 +13,25 @@ import (
 
 // Get returns a page of a broker's.
 func Get(ctx context.Context, address, path string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, nil)
+	return Call(ctx, http.MethodGet, address, path, "")
+}
+
+// Call makes a request with a body of JSON, and returns the answer if it is a success.
+func Call(ctx context.Context, method, address, path, body string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+path, strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}
 	request.Close = true
+	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s", path, response.Status)
+	if err == nil && response.StatusCode/100 != 2 {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, strings.TrimSpace(string(text)))
 	}
 	return string(text), err
 }
