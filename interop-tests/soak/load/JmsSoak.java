@@ -78,6 +78,11 @@ public class JmsSoak {
             if (session != null && session.getTransacted()) {
                 session.rollback();
             }
+            // When a failover fails a commit, Qpid JMS releases what it has prefetched, and still hands it out.
+            if (consumer != null) {
+                consumer.close();
+                consumer = null;
+            }
             return e.toString().replace('\n', ' ');
         }
     }
