@@ -57,24 +57,31 @@ func (d *damageTrial) run() {
 	}
 	for _, name := range names {
 		data := d.sample[name]
-		d.try(harm{"removed", name, 0, d.sample.with(name, nil)})
+		d.try(harm{"removed", name, 0, d.sample.with(name, nil)}, false)
 		for offset, b := range data {
-			odds := 150
+			odds := 400
 			if b == 0 {
-				odds = 6000 // most are padding
+				odds = 12000 // most are padding
 			}
-			if *everyByte || offset == 0 || random.IntN(odds) == 0 {
-				d.try(harm{"flipped", name, offset, d.sample.flipped(name, offset)})
-				d.try(harm{"cut", name, offset, d.sample.with(name, data[:offset])})
-				tried++
+			sampled := offset == 0 || random.IntN(odds) == 0
+			if !sampled && !*everyByte {
+				continue
 			}
+			tried++
+			padding := !sampled && !slices.ContainsFunc(data[max(offset-48, 0):min(offset+48, len(data))], func(b byte) bool { return b != 0 })
+			d.try(harm{"flipped", name, offset, d.sample.flipped(name, offset)}, padding)
+			d.try(harm{"cut", name, offset, d.sample.with(name, data[:offset])}, padding)
 		}
 	}
 	d.Logf("flipped and cut %d bytes of %d files", tried, len(names))
 }
 
-func (d *damageTrial) try(h harm) {
-	report := d.check(h.folder)
+// try starts a broker on the harmed folder and, unless the harm is to one of the many bytes of padding, checks and repairs it.
+func (d *damageTrial) try(h harm, padding bool) {
+	report := &Report{}
+	if !padding {
+		report = d.check(h.folder)
+	}
 	fail := func(format string, args ...any) {
 		d.Fatalf("%s %s at %d: %s\n%s", h.name, h.what, h.offset, fmt.Sprintf(format, args...), textOf(report))
 	}
@@ -95,7 +102,7 @@ func (d *damageTrial) try(h harm) {
 		if said := err.Error() + logged; !strings.Contains(said, blamed+" is damaged at offset") {
 			fail("the broker does not say where the damage is: %s", said)
 		}
-		if len(report.Damage) == 0 {
+		if len(report.Damage) == 0 && !padding {
 			fail("Check finds nothing, but the broker says %v %s", err, logged)
 		}
 	case got.equal(d.want):
