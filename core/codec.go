@@ -23,7 +23,9 @@ func putLocation(buf []byte, at wal.Location) []byte {
 }
 
 // errMalformed means a fault in the broker, since checksums catch a disk's.
-var errMalformed = errors.New("stored data does not have the expected form")
+var errMalformed = errors.New(reasonMalformed + "; " + wal.RepairAdvice)
+
+const reasonMalformed = "stored data does not have the expected form"
 
 // decoder reads fields in turn. After a failure it yields zeros, so callers check err once.
 type decoder struct {

@@ -86,7 +86,7 @@ func (s *salvager) restore() wal.Position {
 	if checkpoint := s.log.Checkpoint; checkpoint == nil {
 		s.fromScratch = s.report.Damage[0]
 	} else if err := s.b.restore(checkpoint.State); err != nil {
-		s.fromScratch = s.add(s.log.CheckpointDamage(err))
+		s.fromScratch = s.add(s.log.CheckpointDamage(reasonOf(err)))
 		s.reset(s.b.options)
 	} else {
 		for id := range s.b.bodies.segments { // a missing file's number must not be given out again

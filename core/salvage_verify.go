@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/busbar-mq/busbar/wal"
 )
@@ -36,7 +37,11 @@ func (s *salvager) read(at wal.Location) ([]byte, *Damage) {
 
 // malformed notes a record whose checksum is right, but whose contents are not.
 func (s *salvager) malformed(at wal.Location, why error) *Damage {
-	return s.addRecord(&wal.DamageError{Path: s.path(at.Segment), Offset: int64(at.Offset), Reason: why.Error()}, at)
+	return s.addRecord(&wal.DamageError{Path: s.path(at.Segment), Offset: int64(at.Offset), Reason: reasonOf(why)}, at)
+}
+
+func reasonOf(err error) string {
+	return strings.Replace(err.Error(), errMalformed.Error(), reasonMalformed, 1)
 }
 
 // verify reads records, and enters the damaged ones in unreadable.

@@ -53,6 +53,14 @@ func ReadFolder(path string) (Disk, error) {
 	return Overlay(&folder{path: path, lock: lock}), nil
 }
 
+// ReplaceFileAt is ReplaceFile for a path. Only the file's owner can read it.
+func ReplaceFileAt(path string, data []byte) error {
+	return replaceFile(&folder{path: filepath.Dir(path)}, filepath.Base(path), data)
+}
+
+// SyncFolderAt makes the names in a folder last.
+func SyncFolderAt(path string) error { return syncFolder(path) }
+
 func errInUse(path string) error {
 	return fmt.Errorf("the data folder %s is in use by another broker", path)
 }

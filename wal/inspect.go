@@ -109,8 +109,8 @@ func (l *Log) logSegments(from Segment) []Segment {
 }
 
 // CheckpointDamage is for a checkpoint whose checksum is right, but whose state its owner cannot read.
-func (i *Inspection) CheckpointDamage(why error) *DamageError {
-	return &DamageError{Path: i.disk.Path(checkpointName), Offset: checkpointHeaderSize, Reason: why.Error()}
+func (i *Inspection) CheckpointDamage(reason string) *DamageError {
+	return &DamageError{Path: i.disk.Path(checkpointName), Offset: checkpointHeaderSize, Reason: reason}
 }
 
 // KeptRecords returns the locations of the records that a segment's table lists, if it has been squeezed.

@@ -71,6 +71,9 @@ type Location struct {
 // Span is the number of bytes that the record takes in its file.
 func (l Location) Span() int { return frameSize + int(l.Size) }
 
+// RepairAdvice ends every error about damage.
+const RepairAdvice = `with the broker stopped, "busbar check" lists all damage, and "busbar repair" saves the rest`
+
 // DamageError says that stored data is not what was written.
 type DamageError struct {
 	Path   string
@@ -79,7 +82,7 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged at offset %d: %s", e.Path, e.Offset, e.Reason)
+	return fmt.Sprintf("%s is damaged at offset %d: %s; %s", e.Path, e.Offset, e.Reason, RepairAdvice)
 }
 
 // Is lets a missing file count as fs.ErrNotExist.

@@ -22,6 +22,7 @@ const (
 	exitNotFound    = 3
 	exitRefused     = 4
 	exitUnreachable = 5
+	exitDamaged     = 6
 )
 
 // failure is an error with its exit status.

@@ -20,12 +20,9 @@ func (c *call) backup() error {
 	if c.api.backups.Add(1) > maxBackups {
 		return core.Errorf(core.OverLimit, "the limit of %d backups at once is reached", maxBackups)
 	}
-	further, err := c.Bridges.Files()
-	if err != nil {
-		return err
-	}
+	further := c.Bridges.Files()
 	begun := false
-	err = c.Broker.Backup(func(b *wal.Backup) error {
+	err := c.Broker.Backup(func(b *wal.Backup) error {
 		begun = true
 		// Even a part of a backup gives away what it holds, so it is recorded first.
 		c.record("backup", "", "")

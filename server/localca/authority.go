@@ -187,6 +187,9 @@ func decode(text []byte) (*Authority, error) {
 		return nil, errors.New("expected two certificates and an ECDSA key")
 	}
 	root, err := x509.ParseCertificate(chain.Certificate[1])
+	if err == nil { // the signatures serve as checksums
+		err = errors.Join(root.CheckSignatureFrom(root), chain.Leaf.CheckSignatureFrom(root))
+	}
 	if err != nil {
 		return nil, err
 	}

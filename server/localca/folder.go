@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+
+	"github.com/busbar-mq/busbar/wal"
 )
 
 const (
@@ -66,6 +68,15 @@ func (a *Authority) serves(hosts []string) bool {
 	return !slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(known, host) })
 }
 
+// Check returns a *wal.DamageError if the authority in dir is damaged.
+func Check(dir string) error {
+	_, err := load(dir)
+	return err
+}
+
+// Remove gives up the authority in dir, so that a new one is made when it is next needed.
+func Remove(dir string) error { return os.Remove(filepath.Join(dir, fileName)) }
+
 // load returns nil if dir holds no authority.
 func load(dir string) (*Authority, error) {
 	path := filepath.Join(dir, fileName)
@@ -78,7 +89,7 @@ func load(dir string) (*Authority, error) {
 	}
 	a, err := decode(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged; remove it to get a new certificate authority: %w", path, err)
+		return nil, &wal.DamageError{Path: path, Reason: fmt.Sprintf("%v; remove it to get a new certificate authority", err)}
 	}
 	return a, nil
 }

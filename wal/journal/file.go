@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"time"
 
-	"github.com/tidwall/wal"
+	tidwall "github.com/tidwall/wal"
+
+	"github.com/busbar-mq/busbar/wal"
 )
 
 // An entry of the log is a CRC-32 of the rest, the time in epoch milliseconds, the kind, a
@@ -31,69 +34,104 @@ func (e Event) encode() []byte {
 	return entry
 }
 
-func decode(number uint64, entry []byte) (Event, error) {
+func decode(number uint64, entry []byte) (Event, bool) {
 	if len(entry) < headerSize || binary.LittleEndian.Uint32(entry) != crc32.ChecksumIEEE(entry[checksumSize:]) {
-		return Event{}, fmt.Errorf("event %d has the wrong checksum", number)
+		return Event{}, false
 	}
 	kind, data, _ := bytes.Cut(entry[headerSize:], []byte{0})
-	return Event{number, time.UnixMilli(int64(binary.LittleEndian.Uint64(entry[checksumSize:]))), string(kind), data}, nil
+	return Event{number, time.UnixMilli(int64(binary.LittleEndian.Uint64(entry[checksumSize:]))), string(kind), data}, true
 }
 
 // file is the journal on disk. An event's number is its index in the log.
-type file struct{ log *wal.Log }
-
-func openFile(dir string) (f *file, events []Event, err error) {
-	var log *wal.Log
-	defer func() {
-		// The library panics on some damage, such as a missing segment.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the log is damaged: %v", cause)
-		}
-		if err != nil && log != nil {
-			_ = log.Close() // the first error is the one to report
-		}
-	}()
-	if log, err = wal.Open(dir, &wal.Options{SegmentSize: segmentSize, DirPerms: 0o700, FilePerms: 0o600}); err != nil {
-		return nil, nil, err
-	}
-	if events, err = readAll(log); err != nil {
-		return nil, nil, err
-	}
-	return &file{log}, events, nil
+type file struct {
+	dir    string
+	log    *tidwall.Log
+	sealed seal
 }
 
-func readAll(log *wal.Log) ([]Event, error) {
-	first, firstErr := log.FirstIndex()
-	last, lastErr := log.LastIndex()
-	if err := errors.Join(firstErr, lastErr); err != nil || last == 0 {
-		return nil, err
+// openFile returns the journal in a folder with its events. If it is damaged, it is set aside
+// for a new one with those that are intact, and the damage is returned too.
+func openFile(dir string) (f *file, events []Event, damage, err error) {
+	c, err := scan(dir)
+	if err != nil {
+		return nil, nil, nil, err
 	}
-	var events []Event
-	for number := first; number <= last; number++ {
-		entry, err := log.Read(number)
-		if err != nil {
-			return nil, err
+	f = &file{dir: dir, sealed: c.seal}
+	if len(c.damage) > 0 {
+		damage = c.damage[0]
+	} else if damage = f.openLog(); damage == nil {
+		return f, c.events, nil, nil
+	}
+	if err := setAside(dir); err != nil {
+		return nil, nil, damage, err
+	}
+	if err := f.openLog(); err != nil {
+		return nil, nil, damage, err
+	}
+	var batch tidwall.Batch
+	for i := range c.events {
+		c.events[i].Number = uint64(i + 1) // the log cannot have gaps
+		batch.Write(c.events[i].Number, c.events[i].encode())
+	}
+	if f.sealed = (seal{}); len(c.events) > 0 {
+		err = f.log.WriteBatch(&batch)
+	}
+	if err != nil {
+		return nil, nil, damage, errors.Join(err, f.log.Close())
+	}
+	return f, c.events, damage, nil
+}
+
+func (f *file) openLog() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // the library panics on some damage
+			err = fmt.Errorf("the log is damaged: %v", cause)
 		}
-		e, err := decode(number, entry)
-		if err != nil {
-			return nil, err
-		}
-		events = append(events, e)
-	}
-	if len(events) == 0 {
-		return nil, errors.New("the log has lost its events")
-	}
-	return events, log.ClearCache()
+	}()
+	f.log, err = tidwall.Open(f.dir, &tidwall.Options{SegmentSize: segmentSize, DirPerms: 0o700, FilePerms: 0o600})
+	return err
 }
 
 func (f *file) append(e Event) error { return f.log.Write(e.Number, e.encode()) }
 
-func (f *file) dropBefore(number uint64) error { return f.log.TruncateFront(number) }
+// keepOnly drops the events before these.
+func (f *file) keepOnly(events []Event) error {
+	if err := f.seal(events); err != nil { // first, or a crash could leave it naming what is gone
+		return err
+	}
+	return f.log.TruncateFront(events[0].Number)
+}
+
+// seal notes that these events are stored.
+func (f *file) seal(events []Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	now := seal{events[0].Number, events[len(events)-1].Number}
+	if now == f.sealed {
+		return nil
+	}
+	f.sealed = now
+	return wal.ReplaceFileAt(f.dir+sealSuffix, []byte(now.text()))
+}
 
 // setAside keeps only the latest damaged journal, so that these too are bounded.
 func setAside(dir string) error {
-	if err := os.RemoveAll(dir + damagedSuffix); err != nil {
+	err := errors.Join(os.RemoveAll(dir+sealSuffix), os.RemoveAll(dir+damagedSuffix))
+	if err == nil {
+		err = os.Rename(dir, dir+damagedSuffix)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Repair does to the journal in a folder what opening it would.
+func Repair(dir string) error {
+	f, events, _, err := openFile(dir)
+	if err != nil {
 		return err
 	}
-	return os.Rename(dir, dir+damagedSuffix)
+	return errors.Join(f.seal(events), f.log.Close())
 }

@@ -7,10 +7,14 @@ package journal
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/busbar-mq/busbar/wal"
 )
 
 // DefaultCapacity is in bytes.
@@ -47,19 +51,20 @@ type Journal struct {
 	file *file
 }
 
-// Open returns the journal in a folder. One that is damaged is set aside, and the error is logged.
+// Open returns the journal in a folder. One that is damaged is set aside for one with its intact events, and the damage is logged.
 func Open(o Options) *Journal {
 	o.Capacity, o.Logger = cmp.Or(o.Capacity, DefaultCapacity), cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	j := &Journal{options: o}
 	if o.Dir == "" {
 		return j
 	}
-	var err error
-	if j.file, j.events, err = openFile(o.Dir); err != nil {
-		o.Logger.Warn("the event journal cannot be read, so a new one is started", "error", err, "kept", o.Dir+damagedSuffix)
-		if err = setAside(o.Dir); err == nil {
-			j.file, j.events, err = openFile(o.Dir)
+	var damage, err error
+	if j.file, j.events, damage, err = openFile(o.Dir); damage != nil {
+		if found, ok := errors.AsType[*wal.DamageError](damage); ok { // without its advice, as this is the repair
+			damage = fmt.Errorf("%s, offset %d: %s", found.Path, found.Offset, found.Reason)
 		}
+		o.Logger.Warn("the event journal cannot be read in full, so a new one is started with the events that are intact",
+			"error", damage, "intact", len(j.events), "kept", o.Dir+damagedSuffix)
 	}
 	if err != nil {
 		j.giveUpOnDisk(err)
@@ -92,7 +97,7 @@ func (j *Journal) Append(kind string, data any) {
 		return
 	}
 	if err = j.file.append(e); err == nil && full {
-		err = j.file.dropBefore(j.events[0].Number)
+		err = j.file.keepOnly(j.events)
 	}
 	if err != nil {
 		j.giveUpOnDisk(err)
@@ -132,5 +137,8 @@ func (j *Journal) Events() []Event {
 func (j *Journal) Close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.file != nil {
+		_ = j.file.seal(j.events) // the one before is still true
+	}
 	j.closeFile()
 }

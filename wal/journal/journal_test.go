@@ -71,6 +71,9 @@ func TestADamagedJournalIsSetAside(t *testing.T) {
 		"torn tail":       edit(func(b []byte) []byte { return b[:len(b)-3] }),
 		"zeros":           edit(func(b []byte) []byte { return append(b, make([]byte, 4096)...) }),
 		"changed byte":    edit(func(b []byte) []byte { b[len(b)/2] ^= 1; return b }),
+		"first segment":   func(files []string) error { return os.Remove(files[0]) },
+		"last segment":    func(files []string) error { return os.Remove(files[len(files)-1]) },
+		"emptied":         edit(func([]byte) []byte { return nil }),
 		"missing segment": func(files []string) error { return os.Remove(files[1]) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,7 +91,7 @@ func TestADamagedJournalIsSetAside(t *testing.T) {
 			if j.Close(); !strings.Contains(log.String(), "cannot be read") || len(segments(t, o.Dir+damagedSuffix)) < 2 {
 				t.Error(log)
 			}
-			if j, log = open(t, o); len(j.Events()) != 1 || log.Len() > 0 {
+			if j, log = open(t, o); len(j.Events()) < 4 || log.Len() > 0 {
 				t.Errorf("%d events, and %s", len(j.Events()), log)
 			}
 		})
