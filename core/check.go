@@ -45,6 +45,7 @@ func salvageDisk(options Options) (*salvager, error) {
 	// The clock stands still in the past, so that nothing is too old to be read or kept.
 	options.Now = func() time.Time { return time.UnixMilli(1) }
 	options = options.withDefaults()
+	options.Budget = nil // it is a running broker's, which would never get its memory back
 	log, err := wal.Inspect(options.Disk, wal.Options{SegmentSize: options.sizes.segment, Logger: options.Logger})
 	if err != nil {
 		return nil, err

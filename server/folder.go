@@ -13,7 +13,6 @@ import (
 	"github.com/busbar-mq/busbar/server/localca"
 	"github.com/busbar-mq/busbar/wal"
 	"github.com/busbar-mq/busbar/wal/journal"
-	"github.com/busbar-mq/busbar/wal/replicated"
 )
 
 // Folder is a data folder on which no broker runs.
@@ -26,7 +25,7 @@ type Folder struct {
 // folderPart is the files of a data folder that one package keeps.
 type folderPart struct {
 	// check returns the damage, and what a repair loses by it, or nil.
-	check  func(disk wal.Disk) ([]*wal.DamageError, *core.Effect, error)
+	check  func() ([]*wal.DamageError, *core.Effect, error)
 	repair func() error
 }
 
@@ -34,13 +33,7 @@ type folderPart struct {
 func (f Folder) otherParts() []folderPart {
 	journalDir, tlsDir := filepath.Join(f.Dir, journalFolder), DefaultTLSDir(f.Dir)
 	return []folderPart{{
-		check: func(disk wal.Disk) ([]*wal.DamageError, *core.Effect, error) {
-			_, err := replicated.MemberName(disk)
-			damage, err := asDamage(err)
-			return damage, &core.Effect{Kind: "member-lost", Text: "this cannot be repaired: " + rejoinAdvice}, err
-		},
-	}, {
-		check: func(wal.Disk) ([]*wal.DamageError, *core.Effect, error) {
+		check: func() ([]*wal.DamageError, *core.Effect, error) {
 			damage, lost, err := bridge.CheckStore(f.Dir)
 			if !lost {
 				return damage, nil, err
@@ -49,28 +42,23 @@ func (f Folder) otherParts() []folderPart {
 		},
 		repair: func() error { return bridge.RepairStore(f.Dir) },
 	}, {
-		check: func(wal.Disk) ([]*wal.DamageError, *core.Effect, error) {
+		check: func() ([]*wal.DamageError, *core.Effect, error) {
 			damage, intact, err := journal.Check(journalDir)
 			text := fmt.Sprintf("the journal and audit trail keep only their intact events, under new numbers: %d", intact)
 			return damage, &core.Effect{Kind: "events-lost", Text: text}, err
 		},
 		repair: func() error { return journal.Repair(journalDir) },
 	}, {
-		check: func(wal.Disk) ([]*wal.DamageError, *core.Effect, error) {
-			damage, err := asDamage(localca.Check(tlsDir))
-			return damage, &core.Effect{Kind: "authority-lost", Text: "the local certificate authority is lost: clients must be given the new one"}, err
+		check: func() ([]*wal.DamageError, *core.Effect, error) {
+			err := localca.Check(tlsDir)
+			if damage, ok := errors.AsType[*wal.DamageError](err); ok {
+				const text = "the local certificate authority is lost: clients must be given the new one"
+				return []*wal.DamageError{damage}, &core.Effect{Kind: "authority-lost", Text: text}, nil
+			}
+			return nil, nil, err
 		},
 		repair: func() error { return localca.Remove(tlsDir) },
 	}}
-}
-
-const rejoinAdvice = "start this node on an empty data folder, and it is filled from its cluster"
-
-func asDamage(err error) ([]*wal.DamageError, error) {
-	if damage, ok := errors.AsType[*wal.DamageError](err); ok {
-		return []*wal.DamageError{damage}, nil
-	}
-	return nil, err
 }
 
 // folderState is a report, and which parts of the folder it finds fault with.
@@ -97,7 +85,7 @@ func (f Folder) check(ctx context.Context) (state folderState, err error) {
 	}
 	state.coreDamaged = len(state.Damage) > 0
 	for _, part := range f.otherParts() {
-		found, effect, err := part.check(disk)
+		found, effect, err := part.check()
 		if err != nil {
 			return state, err
 		}
@@ -121,11 +109,6 @@ func (f Folder) Repair(ctx context.Context, keep string) (report *core.Report, o
 	if err != nil || len(state.Damage) == 0 {
 		return state.Report, "", err
 	}
-	for _, part := range state.damaged {
-		if part.repair == nil {
-			return nil, "", errors.New("the file that says which node this is cannot be read, and nothing was changed: " + rejoinAdvice)
-		}
-	}
 	disk, err := wal.OpenFolder(f.Dir)
 	if err != nil {
 		return nil, "", err
@@ -135,10 +118,7 @@ func (f Folder) Repair(ctx context.Context, keep string) (report *core.Report, o
 		return nil, "", fmt.Errorf("cannot keep the original, so nothing was repaired: %w", err)
 	}
 	if state.coreDamaged {
-		// A node that has lost what it had promised its cluster must never again vote as itself.
-		if err = replicated.MarkRepaired(disk, disk); err == nil {
-			_, err = core.Repair(f.coreOptions(ctx, disk))
-		}
+		_, err = core.Repair(f.coreOptions(ctx, disk))
 	}
 	for _, part := range state.damaged {
 		if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/server"
+	"github.com/busbar-mq/busbar/wal"
 )
 
 // folderCommand returns a command on a data folder, whose run reports its reading to a progress line.
@@ -32,7 +33,9 @@ func folderCommand(use, short string, run func(*cobra.Command, server.Folder, *p
 func newCheckCommand() *cobra.Command {
 	cmd := folderCommand("check", "Verify a data folder, without changing it", func(cmd *cobra.Command, folder server.Folder, bar *progress) error {
 		report, err := folder.Check(cmd.Context())
-		if bar.erase(); err != nil {
+		if bar.erase(); is[*wal.DamageError](err) { // to what says whose folder it is
+			return failure{exitDamaged, err}
+		} else if err != nil {
 			return err
 		}
 		out := newOutput(cmd)
