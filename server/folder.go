@@ -31,8 +31,8 @@ type folderPart struct {
 
 // otherParts returns all but the core's.
 func (f Folder) otherParts() []folderPart {
-	journalDir, tlsDir := filepath.Join(f.Dir, journalFolder), DefaultTLSDir(f.Dir)
-	return []folderPart{{
+	tlsDir := DefaultTLSDir(f.Dir)
+	return []folderPart{f.journalPart(journalFolder, "the audit trail"), f.journalPart(findingsFolder, "the journal of migration findings"), {
 		check: func() ([]*wal.DamageError, *core.Effect, error) {
 			damage, lost, err := bridge.CheckStore(f.Dir)
 			if !lost {
@@ -41,13 +41,6 @@ func (f Folder) otherParts() []folderPart {
 			return damage, &core.Effect{Kind: "bridges-lost", Text: "the bridges that were made at run time are lost"}, err
 		},
 		repair: func() error { return bridge.RepairStore(f.Dir) },
-	}, {
-		check: func() ([]*wal.DamageError, *core.Effect, error) {
-			damage, intact, err := journal.Check(journalDir)
-			text := fmt.Sprintf("the journal and audit trail keep only their intact events, under new numbers: %d", intact)
-			return damage, &core.Effect{Kind: "events-lost", Text: text}, err
-		},
-		repair: func() error { return journal.Repair(journalDir) },
 	}, {
 		check: func() ([]*wal.DamageError, *core.Effect, error) {
 			err := localca.Check(tlsDir)
@@ -59,6 +52,17 @@ func (f Folder) otherParts() []folderPart {
 		},
 		repair: func() error { return localca.Remove(tlsDir) },
 	}}
+}
+
+func (f Folder) journalPart(name, what string) folderPart {
+	dir := filepath.Join(f.Dir, name)
+	return folderPart{
+		check: func() ([]*wal.DamageError, *core.Effect, error) {
+			damage, intact, err := journal.Check(dir)
+			return damage, &core.Effect{Kind: "events-lost", Text: fmt.Sprintf("%s keeps only its intact events, under new numbers: %d", what, intact)}, err
+		},
+		repair: func() error { return journal.Repair(dir) },
+	}
 }
 
 // folderState is a report, and which parts of the folder it finds fault with.

@@ -94,7 +94,7 @@ func TestCheckAndRepairAfterACrash(t *testing.T) {
 
 	kept := filepath.Join(data, "before-repair-1")
 	s.has(s.run("repair --data", data), "messages lost: 1 (sequence 2)", "the original is in "+kept)
-	s.same(s.values("[damage,messages]", "check --data", data), "[[],2]")
+	s.same(s.values("[damage,messages]", "check", "--data", data), "[[],2]")
 	repaired := newShell(t, "--data", data)
 	repaired.run("send orders", "the fourth")
 	s.same(repaired.values("body.text", "peek orders"), "the first", "the third", "the fourth")
@@ -118,7 +118,7 @@ func TestRepairOfTheOtherFiles(t *testing.T) {
 	kept := filepath.Join(t.TempDir(), "kept")
 	s.fails(failed, "exists already", "repair --data", data, "--keep", filepath.Dir(kept))
 	s.unchanged(data, original)
-	s.same(s.values("[original,damage.#.effects.0.kind]", "repair --data", data, "--keep", kept), `["`+kept+`",["events-lost","authority-lost"]]`)
+	s.same(s.values("[original,damage.#.effects.0.kind]", "repair", "--data", data, "--keep", kept), `["`+kept+`",["events-lost","authority-lost"]]`)
 	s.unchanged(kept, original)
 	s.run("check --data", data)
 	repaired := newShell(t, "--data", data)
