@@ -337,6 +337,6 @@ func (s sizes) scaledTo(all *budget.Budget) sizes {
 		return s
 	}
 	scale := func(n int) int { return int(int64(n) * all.Limit() / ample) }
-	s.residentRefs, s.cacheBlocks, s.scratchSheets = scale(s.residentRefs), scale(s.cacheBlocks), scale(s.scratchSheets)
+	s.residentRefs, s.cacheBlocks, s.scratchSheets = scale(s.residentRefs), max(scale(s.cacheBlocks), s.cacheBlocks/2), scale(s.scratchSheets)
 	return s
 }

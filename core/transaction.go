@@ -148,6 +148,9 @@ func (t *Tx) Commit(settlements []Settlement) (Ticket, error) {
 }
 
 func (t *Tx) check(settlements []Settlement) error {
+	if t.client.broker.err != nil {
+		return errStorageFailed
+	}
 	err := cmp.Or(t.doom, t.grow(len(settlements), 0), t.client.broker.checkSettlements(settlements))
 	for _, step := range t.steps {
 		if err == nil && step.check != nil {

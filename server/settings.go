@@ -45,7 +45,7 @@ func amqpLimits(l config.Limits) amqp.Limits {
 // It is below the memory budget by the program's code and the collector's lag. A store in memory comes on top.
 func (o Options) CollectorLimit() int64 {
 	limit := cmp.Or(o.Config.Limits.Memory, budget.Default)
-	if limit -= limit/16 + 16<<20; o.DataDir == "" {
+	if limit -= limit/8 + 16<<20; o.DataDir == "" {
 		limit += memoryCapacity
 	}
 	return limit

@@ -71,12 +71,16 @@ func (a *Account) NoteActivity() {
 	}
 }
 
+func (a *Account) isActive(now time.Duration) bool {
+	at := time.Duration(a.activeAt.Load())
+	return at != 0 && now-at < activePeriod
+}
+
 // weight ranks the account for eviction, unless that would gain nothing.
 func (a *Account) weight(now time.Duration) (weight int64, ok bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	weight = a.held
-	if at := time.Duration(a.activeAt.Load()); at != 0 && now-at < activePeriod {
+	if weight = a.held; a.isActive(now) {
 		weight -= activeAllowance
 	}
 	return weight, a.held > 0 && a.cause.Load() == nil
@@ -108,14 +112,16 @@ func (a *Account) Tight() bool {
 	return a != nil && 4*a.budget.held.Load() > a.budget.room-a.budget.allLasting()
 }
 
-// AwaitRoom waits a little while evicted connections are slow to let go, so that others do not grow faster than that.
+// MustWait reports whether the connection should take no more memory for a WaitStep. That is while evicted
+// ones are slow to let go, as others could grow faster than that. One that is moving messages never has to.
+func (a *Account) MustWait() bool {
+	return a != nil && a.budget.leaving.Load() > a.budget.room/8 && a.Evicted() == nil && !a.isActive(time.Since(a.budget.started))
+}
+
+// AwaitRoom waits as MustWait says, but not for ever.
 func (a *Account) AwaitRoom() {
-	if a == nil {
-		return
-	}
-	b := a.budget
-	for waited := time.Duration(0); waited < maxAwait && b.leaving.Load() > b.room/8 && a.Evicted() == nil; waited += awaitStep {
-		time.Sleep(awaitStep)
+	for waited := time.Duration(0); waited < maxWait && a.MustWait(); waited += WaitStep {
+		time.Sleep(WaitStep)
 	}
 }
 

@@ -27,8 +27,9 @@ const (
 	// the buffers of a busy connection come to, so it outlasts any number of stalled ones that hold less.
 	activePeriod    = 2 * time.Second
 	activeAllowance = 4 << 20
-	// AwaitRoom looks every awaitStep, and gives up after maxAwait.
-	awaitStep, maxAwait = 2 * time.Millisecond, time.Second
+	// WaitStep is how soon to ask MustWait again.
+	WaitStep = 20 * time.Millisecond
+	maxWait  = 5 * time.Second
 )
 
 // Kind is a sort of memory that is refused ahead, since it is not taken back.

@@ -83,12 +83,13 @@ func (r *rig) dial(w way) *greedy {
 		options := &websocket.DialOptions{Subprotocols: []string{"amqp"}, HTTPClient: &http.Client{Transport: &http.Transport{
 			DialContext: func(context.Context, string, string) (net.Conn, error) { return g.conn, nil },
 		}}}
+		kind := websocket.MessageBinary
 		if w.stomp {
-			options.Subprotocols[0] = "v12.stomp"
+			options.Subprotocols[0], kind = "v12.stomp", websocket.MessageText
 		}
 		var upgraded *websocket.Conn
 		if upgraded, _, g.err = websocket.Dial(context.Background(), "ws://"+r.address, options); g.err == nil {
-			g.conn = websocket.NetConn(context.Background(), upgraded, websocket.MessageBinary)
+			g.conn = websocket.NetConn(context.Background(), upgraded, kind)
 			g.in.Reset(g.conn)
 		}
 	}

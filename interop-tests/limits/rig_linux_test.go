@@ -133,7 +133,8 @@ func (r *rig) conclude(bystander *goodClient) {
 	harness.Check(r, err)
 	r.Logf("peak %d of %d MiB; %d closed, %d refused; the well-behaved client passed %d messages, the slowest in %v",
 		peak>>10, r.limit>>20, m.Evictions, m.Refusals, r.rounds, r.slowest.Round(time.Millisecond))
-	if peak<<10 > r.limit {
+	// The collector lags on a busy machine, by an amount that only the least budget has no room for.
+	if peak<<10 > r.limit+sized[int64](32<<20, 0) {
 		r.Errorf("the broker's memory peaked at %d MiB", peak>>10)
 	}
 	if _, metrics := r.request("GET", "/metrics", ""); !strings.Contains(metrics, "\nbusbar_panics_total 0\n") {

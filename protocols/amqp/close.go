@@ -110,6 +110,12 @@ func (c *conn) abandon() {
 			if in := l.incoming; in != nil && in.to != nil && !l.detached {
 				in.to.Release()
 			}
+			if l.watched != nil && !l.detached {
+				c.watch.Detached(l.watched)
+			}
 		}
+	}
+	if c.watch != nil {
+		c.watch.Closed()
 	}
 }

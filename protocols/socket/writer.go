@@ -3,7 +3,9 @@ package socket
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/busbar-mq/busbar/core/budget"
 )
@@ -37,8 +39,9 @@ type Writer struct {
 
 	duplex *Duplex // nil if it has none
 	// tab pays for what a full socket leaves in memory, of which waiting is the part in buf.
-	tab     budget.Tab
-	waiting int
+	tab      budget.Tab
+	waiting  int
+	retrying atomic.Bool // see awaitsMemory
 }
 
 // NewWriter returns a writer to conn. After the socket has been full, drained is
@@ -73,7 +76,21 @@ func (w *Writer) Len() int {
 // Room reports whether more output is welcome before the next Flush. None is while the socket is full.
 func (w *Writer) Room() bool {
 	n := w.Len()
-	return n < writeSize && (n < tightWriteSize || !w.tab.Account.Tight()) && w.Blocked() == nil
+	return n < writeSize && (n < tightWriteSize || !w.tab.Account.Tight()) && w.Blocked() == nil && !w.awaitsMemory()
+}
+
+// awaitsMemory treats a want of memory like a full socket: drained is called when it may be over.
+func (w *Writer) awaitsMemory() bool {
+	if !w.tab.Account.MustWait() {
+		return false
+	}
+	if !w.retrying.Swap(true) {
+		time.AfterFunc(budget.WaitStep, func() {
+			w.retrying.Store(false)
+			w.drained()
+		})
+	}
+	return true
 }
 
 // Blocked returns a channel that is closed when the socket has room again, or nil if it is not full.

@@ -127,6 +127,15 @@ func (c *conn) abandon() {
 	if audible {
 		c.writeError(&refusal{text: socket.ErrPanicked.Error()})
 	}
+	if c.watch == nil {
+		return
+	}
+	for _, s := range c.subscriptions {
+		if s.watched != nil && !s.closed {
+			c.watch.Detached(s.watched)
+		}
+	}
+	c.watch.Closed()
 }
 
 // release returns the messages that the client has not acknowledged. If it was lost, one of them may be why.

@@ -167,8 +167,14 @@ func (c *Connection) Discharged(tx *core.Tx, committed bool) {
 	c.tell(func(o Observer) { o.Discharged(tx, committed) })
 }
 
-// Closed tells the observers.
-func (c *Connection) Closed() { c.tell(Observer.Closed) }
+// Closed tells the observers, once.
+func (c *Connection) Closed() {
+	observers := c.observers
+	c.observers = nil
+	for _, o := range observers {
+		o.Closed()
+	}
+}
 
 func (c *Connection) tell(call func(Observer)) {
 	for _, o := range c.observers {
