@@ -163,6 +163,8 @@ func (d *dispatcher) secure(ctx context.Context, conn net.Conn, sniffed []byte) 
 	secured.ChargeTo(budget.AccountOf(ctx))
 	tab := budget.Tab{Account: budget.AccountOf(ctx)}
 	tab.Set(handshakeBytes)
+	tab.SetStalled(true)
+	defer tab.SetStalled(false)
 	defer tab.Set(0)
 	err := secured.Handshake()
 	if err != nil && ctx.Err() == nil {

@@ -130,7 +130,8 @@ func unwrap(conn net.Conn) *httpConn {
 func (c *httpConn) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
 		n, err := c.Conn.Read(p)
-		if !c.inRequest.Load() {
+		if n > 0 && !c.inRequest.Load() {
+			c.input.SetStalled(true)
 			c.input.Add(headerFactor * int64(n))
 		}
 		return n, err

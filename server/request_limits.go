@@ -23,6 +23,8 @@ func limitRequests(next http.Handler, panics *socket.Panics) http.Handler {
 		}
 		conn.inRequest.Store(true)
 		defer conn.inRequest.Store(false)
+		conn.input.SetStalled(r.ContentLength != 0)
+		defer conn.input.SetStalled(false)
 		defer conn.input.Set(0)
 		if !wantsWebSocket(r) && r.ContentLength == 0 { // between requests, or while it sends one, it is as idle as any stranger
 			admission.SetKnown(true)
@@ -57,6 +59,7 @@ func (b chargedBody) Read(p []byte) (int, error) {
 		return 0, refusal
 	}
 	if err == io.EOF {
+		b.tab.SetStalled(false)
 		b.admission.SetKnown(true)
 	} else if n > 0 {
 		b.admission.SetKnown(false) // its wait starts again

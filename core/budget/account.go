@@ -15,6 +15,7 @@ type Account struct {
 
 	activeAt atomic.Int64 // a time.Duration since the budget's start; 0 for never
 	cause    atomic.Pointer[Error]
+	stalls   atomic.Int32 // its tabs that are stalled
 
 	mu     sync.Mutex
 	held   int64
@@ -82,6 +83,8 @@ func (a *Account) weight(now time.Duration) (weight int64, ok bool) {
 	defer a.mu.Unlock()
 	if weight = a.held; a.isActive(now) {
 		weight -= activeAllowance
+	} else if a.stalls.Load() == 0 {
+		weight -= quietAllowance
 	}
 	return weight, a.held > 0 && a.cause.Load() == nil
 }
@@ -130,6 +133,19 @@ type Tab struct {
 	// Account is set before the first charge.
 	Account *Account
 	bytes   atomic.Int64
+	stalled atomic.Bool
+}
+
+// SetStalled says whether the part waits for the peer to finish what it sends, or to read what it was sent.
+func (t *Tab) SetStalled(stalled bool) {
+	if t.Account == nil || t.stalled.Load() == stalled || t.stalled.Swap(stalled) == stalled {
+		return
+	}
+	if stalled {
+		t.Account.stalls.Add(1)
+	} else {
+		t.Account.stalls.Add(-1)
+	}
 }
 
 // Set says how many bytes the part now holds. Like Add, it may lead to evictions, its own included.

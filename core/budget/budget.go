@@ -23,10 +23,11 @@ const Default, Least = 1 << 30, 128 << 20
 const (
 	// reserved is for the program itself, and for the batches on their way to the log.
 	reserved = 48 << 20
-	// An account that has moved messages within activePeriod weighs activeAllowance less. That is what
-	// the buffers of a busy connection come to, so it outlasts any number of stalled ones that hold less.
-	activePeriod    = 2 * time.Second
-	activeAllowance = 4 << 20
+	// An account that has moved messages within activePeriod weighs activeAllowance less, which is what the buffers
+	// of a busy connection come to. A quiet one weighs quietAllowance less, for a consumer's prefetch, unless it is
+	// stalled. So both outlast any number of stalled ones that hold less.
+	activePeriod                    = 2 * time.Second
+	activeAllowance, quietAllowance = 4 << 20, 512 << 10
 	// WaitStep is how soon to ask MustWait again.
 	WaitStep = 20 * time.Millisecond
 	maxWait  = 5 * time.Second

@@ -38,13 +38,13 @@ func TestTheHeaviestGoesWhoeverGrows(t *testing.T) {
 	}
 }
 
-func TestABusyConnectionOutlastsStalledOnesThatHoldLess(t *testing.T) {
+func TestStalledConnectionsGoBeforeSomewhatHeavierOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(Least)
-		busy := holding(b, 3*mib)
+		busy, quiet := holding(b, 3*mib), holding(b, 300<<10)
 		flood := func() {
 			for range 4096 {
-				holding(b, 32<<10)
+				holding(b, 32<<10).SetStalled(true)
 			}
 		}
 		busy.Account.NoteActivity()
@@ -52,8 +52,8 @@ func TestABusyConnectionOutlastsStalledOnesThatHoldLess(t *testing.T) {
 			t.Fatalf("busy: %v; %+v", busy.Account.Evicted(), b.Usage())
 		}
 		time.Sleep(2 * activePeriod)
-		if flood(); !evicted(busy) {
-			t.Error("it has stalled too, and is spared")
+		if flood(); !evicted(busy) || evicted(quiet) {
+			t.Errorf("the one that was busy: %v; the quiet one: %v", busy.Account.Evicted(), quiet.Account.Evicted())
 		}
 	})
 }

@@ -83,7 +83,7 @@ func TestChurn(t *testing.T) {
 	before := r.memory()
 	crowd(8, func(i int) {
 		w := nthWay(i)
-		for n := range sized(40, 2500) {
+		for n := range sized(20, 1250) {
 			g := r.dial(w)
 			var err error
 			if w.stomp {

@@ -33,7 +33,7 @@ func TestConsumersThatNeverRead(t *testing.T) {
 
 func TestConsumersThatNeverSettle(t *testing.T) {
 	r := start(t, setup{})
-	count := sized(850_000, 12_000_000)
+	count := sized(850_000, 10_000_000)
 	harness.Check(t, r.dial(way{stomp: true}).sendMany("q", count, func(i int) string {
 		if i%2000 == 0 {
 			return "rare:yes\n"

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -66,6 +67,7 @@ func start(t *testing.T, s setup) *rig {
 	}
 	cmd := exec.Command("sh", append([]string{"-c", script, "sh"}, model.Args...)...)
 	cmd.Dir, cmd.Env = model.Dir, append(model.Env, "GOMEMLIMIT=")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // it has no deadline of its own
 	r.broker = harness.Start(t, cmd)
 	r.address = r.broker.Addresses[0]
 

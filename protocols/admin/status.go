@@ -61,6 +61,7 @@ func (c *call) totals() (t totals) {
 			t.In, t.Out, t.DeadLettered, t.Expired = t.In+info.In, t.Out+info.Out, t.DeadLettered+info.DeadLettered, t.Expired+info.Expired
 		}
 	}
+	c.tab.Set(0) // nothing is kept of the lists
 	if c.checkManager() == nil {
 		// The broker's own totals include temporary entities, and do not fall when one is deleted.
 		t.traffic, t.Connections, t.Bridges = traffic(c.Broker.Status().Totals), c.Provider.ConnectionCount(), len(c.Bridges.List())

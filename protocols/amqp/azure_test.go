@@ -189,3 +189,14 @@ func TestRepliesThatAreNeverReadAreBounded(t *testing.T) {
 	}
 	t.Error("no request was refused")
 }
+
+func TestAnAnonymousLoginDoesNotStopTheClock(t *testing.T) {
+	s := withKeys()
+	s.limits.LoginTimeout = time.Second
+	withFakeClock(t, s, func(t *testing.T, b *testBroker) {
+		p, began := b.dial(), time.Now()
+		equal(t, "the login", p.login(mechanismAnonymous, ""), frame.SASLOK)
+		p.wantEOF()
+		equal(t, "the time that it was kept", time.Since(began), b.server.options.Limits.LoginTimeout)
+	})
+}

@@ -3,6 +3,7 @@ package amqp
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -101,7 +102,11 @@ func (c *conn) readFrame(maxSize uint32) (frame.Frame, error) {
 
 func (c *conn) awaitInput() error {
 	c.wire.Out.Finish()
-	return c.wire.Fill()
+	err := c.wire.Fill()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return frame.Errorf(frame.CondResourceLimitExceeded, "the connection did not log in within the login-timeout limit of %v", c.options.Limits.LoginTimeout)
+	}
+	return err
 }
 
 func (c *conn) login() error {

@@ -100,6 +100,7 @@ func (r *Reader) Fill() error {
 		}
 		r.own = slices.Grow(append(r.own[:0], r.data...), idleSize)
 		r.charge()
+		r.tab.SetStalled(len(r.data) > 0)
 		n, err := r.conn.Read(r.own[len(r.own):cap(r.own)])
 		if r.data = r.own[:len(r.own)+n]; n > 0 {
 			return nil
@@ -140,6 +141,7 @@ func (r *Reader) fillFromLayer() error {
 		if r.borrow(); len(r.data) == cap(r.data) {
 			return io.ErrShortBuffer
 		}
+		r.tab.SetStalled(true) // it may wait for the rest of a message
 		n, err := r.layer.readArrived(r.data[len(r.data):cap(r.data)])
 		if n > 0 {
 			r.data = r.data[:len(r.data)+n]
@@ -158,7 +160,7 @@ func (r *Reader) fillFromLayer() error {
 
 // giveBack returns the borrowed buffer before a wait, unless it holds much.
 func (r *Reader) giveBack() {
-	if len(r.data) <= idleSize {
+	if r.tab.SetStalled(len(r.data) > 0); len(r.data) <= idleSize {
 		r.own = append(r.own[:0], r.data...)
 		r.Close()
 		r.data = r.own

@@ -129,12 +129,16 @@ func (w *Writer) Flush() {
 		return
 	}
 	w.backlog = make(chan struct{})
+	w.tab.SetStalled(true)
 	w.tab.Add(int64(cap(*buf)))
 	go func(done chan<- struct{}) {
 		defer w.duplex.Contain()
 		defer w.drained()
 		defer close(done)
-		_, _ = w.conn.Write(rest)
+		if _, err := w.conn.Write(rest); err == nil {
+			w.tab.Account.NoteActivity() // a slow reader is still a reader
+		}
+		w.tab.SetStalled(false)
 		w.tab.Add(-int64(cap(*buf)))
 		recycle(buf)
 	}(w.backlog)
