@@ -28,7 +28,6 @@ type cluster struct {
 	*Server
 	mesh *mesh.Mesh
 	node *replicated.Node
-	self replicated.Sender
 	// ready is closed once the node and the listeners run.
 	ready chan struct{}
 	// standby answers for the API while no leader does.
@@ -91,11 +90,11 @@ func (s *Server) joinCluster(o Options, secret []byte, options core.Options) err
 		return err
 	}
 	c := &cluster{Server: s, options: o, ready: make(chan struct{}), serviceChanged: make(chan struct{})}
-	c.self = replicated.Sender{Address: own, Clients: cmp.Or(o.Cluster.Advertise, s.clientAddress(own))}
-	if c.mesh, err = mesh.New(mesh.Options{Listener: listener, Secret: secret, Self: c.self, Logger: throttle(o.Logger, 1)}); err != nil {
+	self := replicated.Sender{Address: own, Clients: cmp.Or(o.Cluster.Advertise, s.clientAddress(own))}
+	if c.mesh, err = mesh.New(mesh.Options{Listener: listener, Secret: secret, Self: self, Logger: throttle(o.Logger, 1)}); err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	if c.node, err = core.Replicate(options, replicated.Config{Name: o.Cluster.Node, Peers: o.Cluster.Peers, Transport: c.mesh}, c); err != nil {
+	if c.node, err = core.Replicate(options, replicated.Config{Name: o.Cluster.Node, Peers: o.Cluster.Peers, Clients: self.Clients, Transport: c.mesh}, c); err != nil {
 		c.mesh.Close()
 		return err
 	}
@@ -123,11 +122,7 @@ func (c *cluster) clientAddresses() (addresses []string) {
 	if c == nil {
 		return nil
 	}
-	status := c.node.Status()
-	for _, member := range status.Members {
-		if member.Name == status.Name {
-			member.Clients = c.self.Clients
-		}
+	for _, member := range c.node.Status().Members {
 		if member.Clients == "" {
 			return nil
 		}

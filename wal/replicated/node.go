@@ -56,7 +56,9 @@ type Config struct {
 	Name string
 	// Peers has the address of each node by name, this one's included. It founds
 	// a cluster or finds one; after that, the cluster knows its own members.
-	Peers     map[string]string
+	Peers map[string]string
+	// Clients is where clients reach this node, as its Transport tells the others.
+	Clients   string
 	Transport Transport
 	Disk      wal.Disk
 	Options   wal.Options

@@ -88,6 +88,9 @@ func (l *life) report() {
 	for _, member := range members.Members {
 		member.Address = l.addressOf(member.ID)
 		s := MemberStatus{Member: member, Clients: l.heard[member.ID].Clients, Active: status.Role == Leader && l.isActive(member.ID)}
+		if member.ID == l.state.ID {
+			s.Clients = l.config.Clients
+		}
 		if p, other := progress[member.ID]; other && status.Role == Leader {
 			s.Lag, s.Snapshot = status.Committed-min(p.Match, status.Committed), p.State == tracker.StateSnapshot
 		}
