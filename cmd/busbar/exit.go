@@ -61,7 +61,7 @@ func giveStatuses(cmd *cobra.Command) {
 
 // refusalStatuses holds those of the API's codes and AMQP's conditions that are more than a refusal.
 var refusalStatuses = map[string]int{
-	"invalid": exitUsage, "internal": exitFailed, "not-found": exitNotFound, frame.CondNotFound: exitNotFound,
+	"invalid": exitUsage, "internal": exitFailed, "not-found": exitNotFound, frame.CondNotFound: exitNotFound, "no-leader": exitUnreachable,
 }
 
 // statusOf returns the exit status for an error from talking to a broker.

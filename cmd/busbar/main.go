@@ -47,7 +47,7 @@ Exit status: 1 failed, 2 wrong usage, 3 not found, 4 refused, 5 unreachable, 6 d
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
-	addGroup(root, "Run a broker:", newServeCommand(), newConfigCommand(), newCertCommand(), newHashPasswordCommand(), newBackupCommand(), newRestoreCommand(), newCheckCommand(), newRepairCommand())
+	addGroup(root, "Run a broker:", newServeCommand(), newConfigCommand(), newCertCommand(), newHashPasswordCommand(), newClusterCommand(), newBackupCommand(), newRestoreCommand(), newCheckCommand(), newRepairCommand())
 	addGroup(root, "Entities:", queues.command(), topics.command(), subscriptions.command(), rules.command(), newBridgeCommand())
 	addGroup(root, "Messages:", newSendCommand(), newReceiveCommand(), newPeekCommand(), newExplainCommand(), newDeadLettersCommand(), newRemoveCommand(), newPurgeCommand())
 	addGroup(root, "Watch a broker:", newStatusCommand(), newHealthCommand(), newConnectionsCommand(), newAuditCommand(), newPerfCommand())
