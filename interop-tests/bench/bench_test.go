@@ -38,7 +38,7 @@ func TestRatiosAreToTheBestPeerInEachColumn(t *testing.T) {
 		measured(busbar, 6000, 2), measured(artemis, 2000, 10), measured(classic, 1000, 1),
 		{workload: w, broker: rabbitMQ, err: errors.New("a|b")},
 	}}
-	got := r.comparison(w)
+	got := r.comparison(w, false)
 	for _, want := range []string{"| Busbar | 6,000 |", `failed: a\|b`, "| **Ratio** | **3.00×** | **1.00×** | **1.00×** | **1.00×** | **0.50×** |"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in\n%s", want, got)
@@ -46,6 +46,19 @@ func TestRatiosAreToTheBestPeerInEachColumn(t *testing.T) {
 	}
 	if err := r.busbarFailures(); err != nil {
 		t.Errorf("a peer's failure failed the run: %v", err)
+	}
+}
+
+func TestClustersAreComparedWithEachOther(t *testing.T) {
+	b := bench{clustersOnly: true}
+	if err := b.choose([]string{"sync"}); err != nil || !slices.Equal(b.brokers, []*broker{busbarCluster, busbarFollower, rabbitMQCluster}) {
+		t.Fatalf("%d brokers, %v", len(b.brokers), err)
+	}
+	for br, rate := range map[*broker]float64{busbar: 900, rabbitMQ: 800, busbarCluster: 400, busbarFollower: 300, rabbitMQCluster: 100} {
+		b.report.measurements = append(b.report.measurements, &measurement{workload: b.workloads[0], broker: br, Result: perf.Result{Rate: rate, Latency: &perf.Latency{}}})
+	}
+	if got := b.table(true); !strings.Contains(got, "| **Ratio** | **4.00×** |") || strings.Contains(got, "900") {
+		t.Error(got)
 	}
 }
 

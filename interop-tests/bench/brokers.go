@@ -13,6 +13,8 @@ import (
 type broker struct {
 	name, title    string
 	user, password string
+	ours           bool              // it is Busbar
+	clustered      bool              // it has three nodes, and is compared with others that have
 	needsWarmup    bool              // it runs on a JIT compiler
 	cannot         map[string]string // why it cannot run a workload, by name
 
@@ -27,10 +29,10 @@ type broker struct {
 	caveat func(log string) string
 }
 
-var brokers = []*broker{busbar, artemis, classic, rabbitMQ}
+var brokers = []*broker{busbar, artemis, classic, rabbitMQ, busbarCluster, busbarFollower, rabbitMQCluster}
 
 var busbar = &broker{
-	name: "busbar", title: "Busbar",
+	name: "busbar", title: "Busbar", ours: true,
 	launch: func(_ context.Context, b *bench, s *server) error {
 		if err := peers.WriteFiles(s.Dir, map[string]string{"busbar.yaml": b.busbarConfig}); err != nil {
 			return err

@@ -1,8 +1,8 @@
 //go:build linux
 
 // Bench runs the same loads against Busbar, ActiveMQ Artemis, ActiveMQ Classic
-// and RabbitMQ on loopback, and prints the results as Markdown. It needs Linux,
-// because it reads the brokers' CPU time and memory from /proc.
+// and RabbitMQ on loopback, as single nodes and as clusters, and prints the results as Markdown.
+// It needs Linux, because it reads the brokers' CPU time and memory from /proc.
 //
 //	make bench BENCH="--duration 10s pipelined sync busbar artemis"
 package main
@@ -30,6 +30,7 @@ type bench struct {
 	dataRoot         string // where the brokers' stores go
 	warmup, duration time.Duration
 	count            int64
+	clustersOnly     bool
 
 	brokers   []*broker
 	workloads []*workload
@@ -60,6 +61,7 @@ func parseArguments(args []string) (*bench, error) {
 	flags.DurationVar(&b.duration, "duration", 4*time.Second, "how long to measure each workload")
 	flags.DurationVar(&b.warmup, "warmup", 2*time.Second, "how long to run before measuring; Java gets longer")
 	flags.Int64Var(&b.count, "count", 0, "messages in a backlog, or IDs to remember, in place of the workload's own number")
+	flags.BoolVar(&b.clustersOnly, "cluster", false, "run only the brokers that have three nodes")
 	flags.Usage = func() { log.Print(usage(), flags.FlagUsages()) }
 	if err := flags.Parse(args); err != nil {
 		return nil, err
@@ -103,8 +105,9 @@ func (b *bench) choose(names []string) error {
 		return fmt.Errorf("%q is neither a workload nor a broker; --help lists them", unknown[0])
 	}
 	if len(b.brokers) == 0 {
-		b.brokers = brokers
+		b.brokers = slices.Clone(brokers)
 	}
+	b.brokers = slices.DeleteFunc(b.brokers, func(br *broker) bool { return b.clustersOnly && !br.clustered })
 	if len(b.workloads) == 0 {
 		b.workloads = slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return w.onRequest })
 	}

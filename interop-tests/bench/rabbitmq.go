@@ -4,11 +4,14 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/busbar-mq/busbar/interop-tests/peers"
 )
@@ -44,7 +47,7 @@ var rabbitMQ = &broker{
 		return "/exchanges/" + rabbitMQExchange, from
 	},
 	caveat: func(string) string {
-		return "RabbitMQ uses quorum queues, the kind that syncs before it confirms, and classic queues for fanout and volatile."
+		return "A single RabbitMQ uses quorum queues, the kind that syncs before it confirms, and classic queues for fanout and volatile."
 	},
 }
 
@@ -53,38 +56,39 @@ var rabbitMQHome = peers.Home("rabbitmq-" + rabbitMQVersion)
 func subscriberQueue(n int) string { return fmt.Sprint("subscriber", n) }
 
 func launchRabbitMQ(ctx context.Context, b *bench, s *server) error {
+	env, err := prepareRabbitMQ(ctx, b, s)
+	if err != nil {
+		return err
+	}
+	return spawnRabbitMQ(s, env, "bench", "listeners.tcp.default = "+s.Address, "stomp.listeners.tcp.1 = "+s.STOMPAddress,
+		"definitions.import_backend = local_filesystem", "definitions.local.path = "+filepath.Join(s.Dir, "definitions.json"))
+}
+
+// prepareRabbitMQ does what a server's nodes share, and returns their environment.
+func prepareRabbitMQ(ctx context.Context, b *bench, s *server) (env []string, err error) {
 	epmd, err := peers.FindOne(rabbitMQHome, "lib/erlang/erts-*/bin/epmd")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	definitions, err := json.Marshal(rabbitMQDefinitions(b.workloads))
+	definitions, err := json.Marshal(rabbitMQDefinitions(b.workloads, s.broker))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	err = peers.WriteFiles(s.Dir, map[string]string{
-		"definitions.json": string(definitions),
-		"plugins":          "[rabbitmq_stomp].\n",
-		"rabbitmq.conf": "listeners.tcp.default = " + s.Address + "\n" +
-			"stomp.listeners.tcp.1 = " + s.STOMPAddress + "\n" +
-			"distribution.listener.interface = " + peers.Loopback + "\n" +
-			"definitions.import_backend = local_filesystem\n" +
-			"definitions.local.path = " + filepath.Join(s.Dir, "definitions.json") + "\n",
-	})
+	err = errors.Join(
+		peers.WriteFiles(s.Dir, map[string]string{"definitions.json": string(definitions), "plugins": "[rabbitmq_stomp].\n"}),
+		os.WriteFile(filepath.Join(s.Dir, ".erlang.cookie"), []byte(rand.Text()), 0o600))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ports, err := peers.FreePorts(2)
+	ports, err := peers.FreePorts(1)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	env := []string{
+	env = []string{
 		"PATH=" + filepath.Join(rabbitMQHome, "bin") + ":" + os.Getenv("PATH"),
 		"HOME=" + s.Dir,
 		"ERL_EPMD_ADDRESS=" + peers.Loopback,
 		"ERL_EPMD_PORT=" + ports[0],
-		"RABBITMQ_DIST_PORT=" + ports[1],
-		"RABBITMQ_NODENAME=bench@localhost",
-		"RABBITMQ_CONFIG_FILE=" + filepath.Join(s.Dir, "rabbitmq.conf"),
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + filepath.Join(s.Dir, "plugins"),
 		"RABBITMQ_MNESIA_BASE=" + s.Store(),
 		"RABBITMQ_LOGS=-",
@@ -92,46 +96,65 @@ func launchRabbitMQ(ctx context.Context, b *bench, s *server) error {
 	}
 	// Left to itself, Erlang would start its port mapper as a daemon that outlives the run.
 	if err := s.Spawn(env, epmd); err != nil {
-		return err
+		return nil, err
 	}
-	err = s.Await(ctx, func(context.Context) error {
-		conn, err := net.Dial("tcp", net.JoinHostPort(peers.Loopback, ports[0]))
+	return env, s.Await(ctx, listensAt(net.JoinHostPort(peers.Loopback, ports[0])))
+}
+
+func listensAt(address string) func(context.Context) error {
+	return func(context.Context) error {
+		conn, err := net.Dial("tcp", address)
 		if err != nil {
 			return err
 		}
 		return conn.Close()
-	})
+	}
+}
+
+// spawnRabbitMQ starts a node with some lines of rabbitmq.conf.
+func spawnRabbitMQ(s *server, env []string, name string, settings ...string) error {
+	ports, err := peers.FreePorts(1)
 	if err != nil {
 		return err
 	}
-	return s.Spawn(env, filepath.Join(rabbitMQHome, "bin", "rabbitmq-server"))
+	config := "distribution.listener.interface = " + peers.Loopback + "\n" + strings.Join(settings, "\n") + "\n"
+	if err := peers.WriteFiles(s.Dir, map[string]string{name + ".conf": config}); err != nil {
+		return err
+	}
+	own := []string{"RABBITMQ_DIST_PORT=" + ports[0], "RABBITMQ_NODENAME=" + erlangNode(name), "RABBITMQ_CONFIG_FILE=" + filepath.Join(s.Dir, name+".conf")}
+	return s.Spawn(append(own, env...), filepath.Join(rabbitMQHome, "bin", "rabbitmq-server"))
 }
 
+func erlangNode(name string) string { return name + "@localhost" }
+
+type object = map[string]any
+
 // rabbitMQDefinitions declares what the other brokers create on first use.
-func rabbitMQDefinitions(workloads []*workload) any {
-	type object = map[string]any
+func rabbitMQDefinitions(workloads []*workload, br *broker) map[string][]object {
 	var queues, bindings []object
-	declare := func(name, kind string) {
+	declare := func(name string, classic bool) {
+		kind := "quorum"
+		if classic {
+			kind = "classic"
+		}
 		queues = append(queues, object{"vhost": "/", "name": name, "durable": true, "auto_delete": false, "arguments": object{"x-queue-type": kind}})
 	}
 	for _, w := range workloads {
-		if w.name == "volatile" {
-			declare(w.name, "classic")
-		} else {
-			declare(w.name, "quorum")
+		if w.isFor(br) {
+			declare(w.name, w.volatile)
 		}
 	}
 	for n := range fanoutSubscribers {
-		declare(subscriberQueue(n), "classic")
+		declare(subscriberQueue(n), !br.clustered) // only quorum queues are replicated
 		bindings = append(bindings, object{
 			"vhost": "/", "source": rabbitMQExchange, "routing_key": "", "arguments": object{},
 			"destination_type": "queue", "destination": subscriberQueue(n),
 		})
 	}
-	return object{
-		"vhosts":      []object{{"name": "/"}},
-		"users":       []object{{"name": rabbitMQLogin, "password": rabbitMQLogin, "tags": []string{}}},
-		"permissions": []object{{"vhost": "/", "user": rabbitMQLogin, "configure": ".*", "read": ".*", "write": ".*"}},
+	return map[string][]object{
+		"vhosts":      {{"name": "/"}},
+		"users":       {{"name": rabbitMQLogin, "password": rabbitMQLogin, "tags": []string{}}},
+		"permissions": {{"vhost": "/", "user": rabbitMQLogin, "configure": ".*", "read": ".*", "write": ".*"}},
 		"queues":      queues,
 		"bindings":    bindings,
 	}

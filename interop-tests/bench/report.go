@@ -51,8 +51,8 @@ func (r *report) addCaveat(text string) {
 
 func (r *report) busbarFailures() (err error) {
 	for _, m := range r.measurements {
-		if m.broker == busbar && m.err != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", m.workload.name, m.err))
+		if m.broker.ours && m.err != nil {
+			err = errors.Join(err, fmt.Errorf("%s on %s: %w", m.workload.name, m.broker.name, m.err))
 		}
 	}
 	for _, a := range r.alone {
@@ -68,14 +68,11 @@ func (b *bench) markdown() string {
 	if len(b.report.measurements) > 0 {
 		fmt.Fprintf(&out, "\nMeasured for %v each, on %d cores that the broker shares with the load. "+
 			"Messages are 1 KiB and persistent unless the workload says otherwise. "+
-			"A ratio above 1 means that Busbar beats the best peer in that column.\n\n", b.duration, runtime.NumCPU())
-		headings, rule := []string{"Workload", "Broker"}, []string{"---", "---"}
-		for _, column := range metrics {
-			headings, rule = append(headings, column.heading), append(rule, "--:")
-		}
-		out.WriteString(row(headings...) + row(rule...))
-		for _, w := range b.workloads {
-			out.WriteString(b.report.comparison(w))
+			"A ratio above 1 means that Busbar beats the best peer in that column.\n", b.duration, runtime.NumCPU())
+		out.WriteString(b.table(false))
+		if clusters := b.table(true); clusters != "" {
+			out.WriteString("\nThree nodes, all on this machine and its one disk. CPU and memory are those of all three. " +
+				"Clients connect to the leader unless the row says otherwise, and the ratio is the leader's.\n" + clusters)
 		}
 		for _, caveat := range b.report.caveats {
 			out.WriteString("\n" + caveat + "\n")
@@ -93,14 +90,30 @@ func (b *bench) markdown() string {
 	return out.String()
 }
 
+// table compares the single nodes or the clusters. It is empty if none of them ran.
+func (b *bench) table(clustered bool) string {
+	var rows strings.Builder
+	for _, w := range b.workloads {
+		rows.WriteString(b.report.comparison(w, clustered))
+	}
+	if rows.Len() == 0 {
+		return ""
+	}
+	headings, rule := []string{"Workload", "Broker"}, []string{"---", "---"}
+	for _, column := range metrics {
+		headings, rule = append(headings, column.heading), append(rule, "--:")
+	}
+	return "\n" + row(headings...) + row(rule...) + rows.String()
+}
+
 // comparison returns the rows for one workload.
-func (r *report) comparison(w *workload) string {
+func (r *report) comparison(w *workload, clustered bool) string {
 	var rows strings.Builder
 	var ours *measurement
 	var peers []*measurement
 	label := "`" + w.name + "`: " + w.about
 	for _, m := range r.measurements {
-		if m.workload != w {
+		if m.workload != w || m.broker.clustered != clustered {
 			continue
 		}
 		cells := make([]string, len(metrics))
@@ -115,10 +128,10 @@ func (r *report) comparison(w *workload) string {
 			for i, column := range metrics {
 				cells[i] = column.format(column.value(m))
 			}
-			if m.broker == busbar {
-				ours = m
-			} else {
+			if !m.broker.ours {
 				peers = append(peers, m)
+			} else if m.broker != busbarFollower {
+				ours = m
 			}
 		}
 		rows.WriteString(row(append([]string{label, m.broker.title}, cells...)...))

@@ -20,6 +20,7 @@ type workload struct {
 	perfArgs string
 	rate     int // the fixed rate, if any
 	jms      bool
+	volatile bool // no broker stores or replicates its messages
 	load     load
 	// busbarOnly is for what the peers do not speak, and properties are those of its queue, in YAML.
 	busbarOnly bool
@@ -30,7 +31,9 @@ type workload struct {
 }
 
 // isFor reports whether a broker has a row in the comparison.
-func (w *workload) isFor(br *broker) bool { return w.alone == nil && (br == busbar || !w.busbarOnly) }
+func (w *workload) isFor(br *broker) bool {
+	return w.alone == nil && (br == busbar || !w.busbarOnly) && !(br.clustered && w.volatile)
+}
 
 func azure(name, about string, l azureLoad, properties string) *workload {
 	return &workload{name: name, about: "Azure SDK, " + about, load: l.run, busbarOnly: true, properties: properties}
@@ -45,7 +48,7 @@ var workloads = []*workload{
 	{name: "sync", about: "one send in flight", perfArgs: "--window 1"},
 	{name: "sync32", about: "32 producers with one in flight each, 4 consumers", perfArgs: "--window 1 --producers 32 --consumers 4"},
 	{name: "fanout", about: "deliveries to 10 subscribers", perfArgs: fmt.Sprint("--topic --consumers ", fanoutSubscribers)},
-	{name: "volatile", about: "non-persistent messages", perfArgs: "--persistent=false"},
+	{name: "volatile", about: "non-persistent messages", perfArgs: "--persistent=false", volatile: true},
 	{name: "selectors", about: "100 subscribers, of which one matches", perfArgs: "--topic --selectors --consumers 100"},
 	{name: "steady", about: "latency at 5,000 messages a second", rate: 5000},
 	{name: "jms-sync", about: "Qpid JMS, waiting for each send", jms: true},
