@@ -12,7 +12,7 @@ import (
 )
 
 func TestConfigCheck(t *testing.T) {
-	ca := certify(t, "ca", nil)
+	ca := harness.Certify(t, "ca", nil)
 	far := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer far.Close()
 	// The address is taken, which only a start would find out.
@@ -29,8 +29,8 @@ func TestConfigCheck(t *testing.T) {
 		"queus: []":                             `busbar.yaml:1: unknown key "queus"; the nearest valid key is "queues"`,
 		"\nqueues: [{name: q, forward-to: no}]": `busbar.yaml:2: `,
 		"topics: [{name: t, subscriptions: [{name: s, rules: [{name: r, sql: a ==}]}]}]": "busbar.yaml:1: sql",
-		"tls: {certificate: " + ca.file + ", key: " + certify(t, "b", ca).keyFile + "}":  "does not match",
-		"tls: {client-certificates: optional, client-ca: " + ca.keyFile + "}":            "is not a certificate",
+		"tls: {certificate: " + ca.File + ", key: " + harness.Certify(t, "b", ca).KeyFile + "}":  "does not match",
+		"tls: {client-certificates: optional, client-ca: " + ca.KeyFile + "}":            "is not a certificate",
 		"bridges: [{name: b, mode: push, local: q}]":                                     "busbar.yaml:1: bridges",
 		"listen: [':5672']": "with no users or keys",
 	} {
@@ -95,10 +95,10 @@ func TestEmulator(t *testing.T) {
 }
 
 func TestCommandsShowAClientCertificate(t *testing.T) {
-	ca := certify(t, "ca", nil)
-	till := certify(t, "till", ca)
-	b := serve(t, "users: [{name: till}]\n"+tlsSection(t, ca, "refuse-plaintext: true, client-certificates: required, client-ca: "+ca.file))
-	secure, shown := "amqps://"+b.address, []string{"BUSBAR_CERT=" + till.file, "BUSBAR_KEY=" + till.keyFile}
+	ca := harness.Certify(t, "ca", nil)
+	till := harness.Certify(t, "till", ca)
+	b := serve(t, "users: [{name: till}]\n"+tlsSection(t, ca, "refuse-plaintext: true, client-certificates: required, client-ca: "+ca.File))
+	secure, shown := "amqps://"+b.address, []string{"BUSBAR_CERT=" + till.File, "BUSBAR_KEY=" + till.KeyFile}
 	for _, c := range []struct {
 		line, url string
 		env       []string
@@ -114,7 +114,7 @@ func TestCommandsShowAClientCertificate(t *testing.T) {
 		{"status", "amqp://" + b.address, nil, 4, "refuses plaintext"},
 	} {
 		cmd := harness.Command(t, strings.Fields(c.line)...)
-		cmd.Env = append(append(cmd.Env, "BUSBAR_URL="+c.url, "BUSBAR_CA="+ca.file), c.env...)
+		cmd.Env = append(append(cmd.Env, "BUSBAR_URL="+c.url, "BUSBAR_CA="+ca.File), c.env...)
 		if output, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.status || !strings.Contains(string(output), c.want) {
 			t.Errorf("%+v: %v: %s", c, err, output)
 		}

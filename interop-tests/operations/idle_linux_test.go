@@ -61,7 +61,7 @@ func populate(b *testing.B, add func(int) error) {
 func BenchmarkIdleConnections(b *testing.B) {
 	for _, name := range []string{"AMQP", "STOMP", "AMQP+TLS", "STOMP+TLS"} {
 		b.Run(name, func(b *testing.B) {
-			ca := certify(b, "ca", nil)
+			ca := harness.Certify(b, "ca", nil)
 			broker := serve(b, tlsSection(b, ca, "")+fmt.Sprintf("users: [{name: app, password-hash: %q}]", hashOf(b, "secret")))
 			c := broker.as(b, "app", "secret")
 			if strings.HasSuffix(name, "TLS") {

@@ -14,7 +14,7 @@ import (
 
 func TestTheLogIsQuietInNormalRunning(t *testing.T) {
 	t.Parallel()
-	ca := certify(t, "ca", nil)
+	ca := harness.Certify(t, "ca", nil)
 	file := harness.WriteConfig(t, tlsSection(t, ca, "")+"keys: [{name: k, key: secret, rights: [manage]}]")
 	b := serveFile(t, file, "--listen", "127.0.0.1:0")
 	for _, c := range []client{b.as(t, "k", "secret"), b.as(t, "k", "secret").secured(ca, nil)} {

@@ -1,60 +1,25 @@
 package operations
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/Azure/go-amqp"
 
 	"github.com/busbar-mq/busbar/interop-tests/harness"
 )
 
-// identity is a certificate, and the PEM files of it and its key.
-type identity struct {
-	tls.Certificate
-	file, keyFile string
-}
-
-// certify makes a certificate for 127.0.0.1, or with no issuer an authority.
-func certify(t testing.TB, name string, issuer *identity) *identity {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: issuer == nil, BasicConstraintsValid: true,
-	}
-	parent, signer := template, any(key)
-	if issuer != nil {
-		parent, signer = issuer.Leaf, issuer.PrivateKey
-	}
-	der := must(x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer))(t)
-	dir := t.TempDir()
-	id := &identity{file: filepath.Join(dir, "certificate.pem"), keyFile: filepath.Join(dir, "key.pem")}
-	check(t, os.WriteFile(id.file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
-	check(t, os.WriteFile(id.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))(t)}), 0o600))
-	id.Certificate = must(tls.LoadX509KeyPair(id.file, id.keyFile))(t)
-	return id
-}
-
 // tlsSection has a new certificate from authority, and the further keys in more.
-func tlsSection(t testing.TB, authority *identity, more string) string {
-	own := certify(t, "broker", authority)
-	return fmt.Sprintf("tls: {certificate: %q, key: %q, %s}\n", own.file, own.keyFile, more)
+func tlsSection(t testing.TB, authority *harness.Identity, more string) string {
+	own := harness.Certify(t, "broker", authority)
+	return fmt.Sprintf("tls: {certificate: %q, key: %q, %s}\n", own.File, own.KeyFile, more)
 }
 
 // secured trusts authority, and shows own, if there is one, whatever authorities the broker names.
-func (c client) secured(authority, own *identity) client {
+func (c client) secured(authority, own *harness.Identity) client {
 	c.tls = &tls.Config{RootCAs: x509.NewCertPool()}
 	if c.tls.RootCAs.AddCert(authority.Leaf); own != nil {
 		c.tls.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own.Certificate, nil }
@@ -69,15 +34,15 @@ func (c client) external(actAs string) (session, error) {
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestACertificateLogsInAsItsUser(t *testing.T) {
-	ca := certify(t, "ca", nil)
-	b := serve(t, tlsSection(t, ca, "client-certificates: optional, client-ca: "+ca.file)+fmt.Sprintf(`
+	ca := harness.Certify(t, "ca", nil)
+	b := serve(t, tlsSection(t, ca, "client-certificates: optional, client-ca: "+ca.File)+fmt.Sprintf(`
 users:
   - {name: till, rights: {send: [q]}}
   - {name: root, password-hash: %q}
 `, hashOf(t, "secret")))
 	anyone := b.as(t, "", "")
 	for _, webSocket := range []bool{false, true} {
-		till := anyone.secured(ca, certify(t, "till", ca))
+		till := anyone.secured(ca, harness.Certify(t, "till", ca))
 		till.webSocket = webSocket
 		s := must(till.external(""))(t)
 		check(t, s.send("q", "x"))
@@ -91,12 +56,12 @@ users:
 		expectError(t, errorOf(till.stomp("login:root")), "password is wrong")
 		expectError(t, request(till, "GET /api/bridges"), "status 403")
 	}
-	check(t, request(anyone.secured(ca, certify(t, "root", ca)), "GET /api/bridges"))
+	check(t, request(anyone.secured(ca, harness.Certify(t, "root", ca)), "GET /api/bridges"))
 
 	for name, c := range map[string]client{
 		"no certificate":    anyone.secured(ca, nil),
-		"no such user":      anyone.secured(ca, certify(t, "nobody", ca)),
-		"another authority": anyone.secured(ca, certify(t, "till", certify(t, "ca", nil))),
+		"no such user":      anyone.secured(ca, harness.Certify(t, "nobody", ca)),
+		"another authority": anyone.secured(ca, harness.Certify(t, "till", harness.Certify(t, "ca", nil))),
 		"only the name":     b.as(t, "till", ""),
 	} {
 		if errorOf(c.external("")) == nil || errorOf(c.stomp()) == nil || request(c, "GET /api/bridges") == nil {
@@ -105,14 +70,14 @@ users:
 	}
 	// Passwords work with any certificate or none.
 	check(t, amqpSend(b.as(t, "root", "secret").secured(ca, nil), "r"))
-	check(t, amqpSend(b.as(t, "root", "secret").secured(ca, certify(t, "till", ca)), "r"))
+	check(t, amqpSend(b.as(t, "root", "secret").secured(ca, harness.Certify(t, "till", ca)), "r"))
 }
 
 func TestRequiredCertificatesAndRefusedPlaintext(t *testing.T) {
-	ca := certify(t, "ca", nil)
-	b := serve(t, tlsSection(t, ca, "refuse-plaintext: true, client-certificates: required, client-ca: "+ca.file))
+	ca := harness.Certify(t, "ca", nil)
+	b := serve(t, tlsSection(t, ca, "refuse-plaintext: true, client-certificates: required, client-ca: "+ca.File))
 	plain := b.as(t, "", "")
-	check(t, amqpSend(plain.secured(ca, certify(t, "app", ca)), "q"))
+	check(t, amqpSend(plain.secured(ca, harness.Certify(t, "app", ca)), "q"))
 	expectError(t, amqpSend(plain.secured(ca, nil), "q"))
 
 	expectError(t, amqpSend(plain, "q"), "protocol")
@@ -126,11 +91,11 @@ func TestRequiredCertificatesAndRefusedPlaintext(t *testing.T) {
 }
 
 func TestAReloadChangesCertificates(t *testing.T) {
-	oldCA, newCA := certify(t, "old", nil), certify(t, "new", nil)
+	oldCA, newCA := harness.Certify(t, "old", nil), harness.Certify(t, "new", nil)
 	const users = "users: [{name: app}]\n"
-	trusting := func(ca *identity) string { return "client-certificates: optional, client-ca: " + ca.file }
+	trusting := func(ca *harness.Identity) string { return "client-certificates: optional, client-ca: " + ca.File }
 	b := serve(t, users+tlsSection(t, oldCA, trusting(oldCA)))
-	anyone, oldApp := b.as(t, "", ""), certify(t, "app", oldCA)
+	anyone, oldApp := b.as(t, "", ""), harness.Certify(t, "app", oldCA)
 	early := must(anyone.secured(oldCA, oldApp).external(""))(t)
 
 	b.reload(t, users+tlsSection(t, newCA, trusting(oldCA)), reloaded, "closed-connections=0")
@@ -141,7 +106,7 @@ func TestAReloadChangesCertificates(t *testing.T) {
 	b.reload(t, users+tlsSection(t, newCA, trusting(newCA)), reloaded)
 	expectError(t, early.awaitEnd(t), withdrawn)
 	expectError(t, errorOf(anyone.secured(newCA, oldApp).external("")))
-	must(anyone.secured(newCA, certify(t, "app", newCA)).external(""))(t)
+	must(anyone.secured(newCA, harness.Certify(t, "app", newCA)).external(""))(t)
 }
 
 func TestAReloadThatRefusesPlaintextEndsPlainConnections(t *testing.T) {
