@@ -67,10 +67,7 @@ func (m mixed) run(ctx context.Context, b *broker) error {
 }
 
 func printTotals(l *load.Load) {
-	fmt.Print("\n| Flow | Confirmed | In doubt | Rolled back | Settlements confirmed | Redelivered |\n|---|--:|--:|--:|--:|--:|\n")
-	for _, t := range l.Totals() {
-		fmt.Printf("| %s | %d | %d | %d | %d | %d |\n", t.Flow, t.Confirmed, t.InDoubt, t.RolledBack, t.Settled, t.Redelivered)
-	}
+	fmt.Print("\n", load.Table(l.Totals()))
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -54,6 +54,7 @@ type flow struct {
 type outlet struct {
 	entity, subscription string
 	dial                 func(ctx context.Context, l *Load, address string, o *outlet) (consumer, error)
+	jms                  bool
 	every                int           // it takes only the multiples of this number
 	ordered              bool          // the client hands over messages in the broker's order
 	rest                 time.Duration // it stays away this long between connections, so that bodies are read from disk
@@ -87,7 +88,7 @@ var flows = []*flow{
 	{name: "Azure, duplicates detected", to: "once", dial: dialAzureProducer, atomic: true, once: true,
 		outlets: []outlet{{entity: "once", dial: dialAzureConsumer}}},
 	{name: "JMS transactions, relayed", to: "jms-in", dial: dialJMSProducer, jms: true, large: true, atomic: true, relayTo: "jms-out",
-		outlets: []outlet{{entity: "jms-out", dial: dialJMSConsumer}}},
+		outlets: []outlet{{entity: "jms-out", dial: dialJMSConsumer, jms: true}}},
 	// Qpid JMS itself repeats a send that a failover interrupted, under the same ID.
 	{name: "JMS, duplicates detected", to: "jms-once", dial: dialJMSProducer, jms: true,
 		outlets: []outlet{{entity: "jms-once", dial: dialAzureConsumer}}},

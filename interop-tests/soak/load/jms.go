@@ -37,7 +37,7 @@ func startJVM(ctx context.Context, options Options) (*jvm, error) {
 		return nil, err
 	}
 	// A broker that is paused or cut off closes no socket, so the client must notice its silence.
-	url := fmt.Sprintf("failover:(amqp://%s)?failover.reconnectDelay=100&failover.useReconnectBackOff=false&failover.nested.amqp.idleTimeout=%d",
+	url := fmt.Sprintf("failover:(amqp://%s)?failover.reconnectDelay=100&failover.useReconnectBackOff=false&failover.nested.amqp.idleTimeout=%d&jms.connectTimeout=%[2]d",
 		strings.Join(options.Addresses, ",amqp://"), options.Timeout.Milliseconds()/2)
 	line := program.Command("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dslf4j.internal.verbosity=ERROR")
 	cmd := exec.Command(line[0], append(line[1:], url)...)
@@ -151,7 +151,7 @@ func (s *jmsSession) settle(ctx context.Context) error {
 // were a transaction not whole, a message would be missing or doubled at the far end.
 func (l *Load) relay(f *flow) {
 	worker[*jmsSession]{
-		name: "relaying to " + f.relayTo,
+		name: "relaying to " + f.relayTo, failsOver: true,
 		dial: func(ctx context.Context, _ string) (*jmsSession, error) { return l.jvm.open(ctx, f.to, true) },
 		round: func(ctx context.Context, s *jmsSession) error {
 			deliveries, err := s.receive(ctx)

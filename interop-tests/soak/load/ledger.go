@@ -87,6 +87,15 @@ type Totals struct {
 	Settled, Redelivered           int
 }
 
+// Table returns totals as Markdown.
+func Table(totals []Totals) string {
+	table := "| Flow | Confirmed | In doubt | Rolled back | Settlements confirmed | Redelivered |\n|---|--:|--:|--:|--:|--:|\n"
+	for _, t := range totals {
+		table += fmt.Sprintf("| %s | %d | %d | %d | %d | %d |\n", t.Flow, t.Confirmed, t.InDoubt, t.RolledBack, t.Settled, t.Redelivered)
+	}
+	return table
+}
+
 // ledger holds every delivery against what the broker had promised by then.
 type ledger struct {
 	mu         sync.Mutex

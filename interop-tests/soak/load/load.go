@@ -23,6 +23,8 @@ const (
 	retryPause   = 100 * time.Millisecond
 	receivePause = time.Second // how long a receive waits for a first message
 	closePause   = time.Second
+
+	defaultTimeout = 30 * time.Second
 )
 
 // Options says where the load goes, and how fast.
@@ -35,6 +37,8 @@ type Options struct {
 	Pause time.Duration
 	// Timeout is how long a client waits for an answer before it tries the next address. It defaults to 30 s.
 	Timeout time.Duration
+	// Confirmed, if not nil, is told of each send that a broker has confirmed, and when the client was given it.
+	Confirmed func(flow string, began time.Time)
 }
 
 // Load is a running load.
@@ -83,7 +87,7 @@ type consumer interface {
 // Start starts the clients. The caller must call Stop in the end.
 func Start(ctx context.Context, options Options) (*Load, error) {
 	options.Pause = cmp.Or(options.Pause, 200*time.Millisecond)
-	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)
+	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	l := &Load{options: options, ledger: ledger{repeats: map[*flow]int{}}}
 	if options.JMS {
 		var err error
@@ -186,14 +190,20 @@ type worker[C closer] struct {
 	name  string
 	dial  func(ctx context.Context, address string) (C, error)
 	round func(ctx context.Context, client C) error
+	// failsOver says that the client finds another broker by itself, and must be given the time to.
+	failsOver bool
 	// pause follows each round, and rest each connection.
 	pause, rest func()
 }
 
 // run repeats rounds for as long as life lasts. A round that has begun may end, unless the whole load stops.
 func (w worker[C]) run(life context.Context, l *Load) {
+	timeout := l.options.Timeout
+	if w.failsOver {
+		timeout = max(timeout, defaultTimeout)
+	}
 	step := func(do func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(l.consuming, l.options.Timeout)
+		ctx, cancel := context.WithTimeout(l.consuming, timeout)
 		defer cancel()
 		err := do(ctx)
 		if err != nil && l.consuming.Err() == nil {
@@ -234,7 +244,7 @@ func (l *Load) produce(f *flow) {
 	var s *send
 	var messages []message
 	worker[producer]{
-		name:  f.name,
+		name: f.name, failsOver: f.jms,
 		dial:  func(ctx context.Context, address string) (producer, error) { return f.dial(ctx, l, address, f) },
 		pause: func() { sleep(l.producing, rand.N(2*l.options.Pause)) },
 		round: func(ctx context.Context, p producer) error {
@@ -245,9 +255,12 @@ func (l *Load) produce(f *flow) {
 				l.ledger.conclude(s, rolledBack) // whatever happens, it is never committed
 				return t.sendAndRollBack(ctx, messages)
 			}
+			began := time.Now()
 			err := p.send(ctx, messages)
 			if err == nil {
-				l.ledger.conclude(s, confirmed)
+				if l.ledger.conclude(s, confirmed); l.options.Confirmed != nil {
+					l.options.Confirmed(f.name, began)
+				}
 			}
 			return err
 		},
@@ -256,7 +269,7 @@ func (l *Load) produce(f *flow) {
 
 func (l *Load) consume(r *reader) {
 	worker[consumer]{
-		name: "receiving from " + r.outlet.path(),
+		name: "receiving from " + r.outlet.path(), failsOver: r.outlet.jms,
 		dial: func(ctx context.Context, address string) (consumer, error) {
 			return r.outlet.dial(ctx, l, address, r.outlet)
 		},
