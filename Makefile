@@ -101,3 +101,4 @@ need-perl:
 include packaging/dist.mk
 include interop-tests/console/console.mk
 include interop-tests/soak/soak.mk
+include interop-tests/cluster/cluster.mk
