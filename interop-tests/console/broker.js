@@ -9,9 +9,9 @@ import rhea from "rhea";
 
 const binary = process.env.BUSBAR_BIN ?? join(import.meta.dirname, "../../bin/busbar");
 
-/** Starts a broker on a free port, with a configuration file from this folder. */
-export async function serve(config) {
-  const child = spawn(binary, ["serve", "--listen", "127.0.0.1:0", "--memory", "--config", join(import.meta.dirname, config)], {
+/** Starts a broker on a free port, with a configuration file from this folder and any further flags. */
+export async function serve(config, ...flags) {
+  const child = spawn(binary, ["serve", "--listen", "127.0.0.1:0", "--memory", "--config", join(import.meta.dirname, config), ...flags], {
     stdio: ["ignore", "pipe", "inherit"],
   });
   const exit = once(child, "exit");
@@ -25,6 +25,7 @@ export async function serve(config) {
   return {
     port,
     origin,
+    kill: () => child.kill("SIGKILL"),
 
     async stop() {
       for (const connection of connections) connection.close();

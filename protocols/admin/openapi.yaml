@@ -370,6 +370,7 @@ components:
         namespace: *string
         started: &time {type: string, format: date-time}
         storage: {enum: [disk, memory]}
+        leader: {type: string, description: "In a cluster, the node that serves"}
         refusal: {type: string, description: "Why sends are refused, if they are"}
         open: {type: boolean, description: The broker asks for no login}
         user: *string

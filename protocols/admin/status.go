@@ -74,6 +74,7 @@ type statusView struct {
 	Namespace string  `json:"namespace"`
 	Started   instant `json:"started"`
 	Storage   string  `json:"storage"`
+	Leader    string  `json:"leader,omitempty"`
 	Refusal   string  `json:"refusal,omitempty"`
 	Open      bool    `json:"open"`
 	User      string  `json:"user"`
@@ -100,6 +101,9 @@ func (c *call) status() error {
 	}
 	if err := c.Broker.Status().Refusal; err != nil {
 		view.Refusal = err.Error()
+	}
+	if c.Node != nil {
+		view.Leader = c.Node.Status().Name
 	}
 	return c.reply(http.StatusOK, view)
 }

@@ -12,12 +12,31 @@ declare namespace Api {
     namespace: string;
     started: string;
     storage: "disk" | "memory";
+    leader?: string;
     refusal?: string;
     open: boolean;
     user?: string;
     manager: boolean;
     target?: string;
     totals: Totals;
+  }
+
+  interface Cluster {
+    node: string;
+    term: number;
+    leader?: string;
+    waiting?: string;
+    committed: number;
+    members: ClusterNode[];
+  }
+
+  interface ClusterNode {
+    name: string;
+    address: string;
+    clients?: string;
+    role: "learner" | "follower" | "leader";
+    state: "up" | "unreachable" | "receiving-snapshot" | "unknown";
+    lag: number;
   }
 
   type Properties = Record<string, string | number | boolean>;

@@ -5,6 +5,7 @@ import { entityPage } from "./entity/page.js";
 import { forgetHistory } from "./history.js";
 import { auditPage } from "./pages/audit.js";
 import { bridgesPage } from "./pages/bridges.js";
+import { clusterPage } from "./pages/cluster.js";
 import { connectionsPage } from "./pages/connections.js";
 import { entitiesPage } from "./pages/entities.js";
 import { loginPage } from "./pages/login.js";
@@ -29,6 +30,7 @@ const pages = new Map([
   ["subscription", (view) => entityPage(view, "subscription")],
   ["topology", topologyPage],
   ["bridges", bridgesPage],
+  ["cluster", clusterPage],
   ["connections", connectionsPage],
   ["audit", auditPage],
   ["migration", migrationPage],

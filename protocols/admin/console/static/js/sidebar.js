@@ -17,6 +17,7 @@ const managersSections = [
   ["audit", "Audit trail", "M3 1.5h10v13H3zM5.5 5h5M5.5 8h5M5.5 11h3"],
 ];
 const migration = ["migration", "Migration", "M1.5 8h8M6.5 5l3 3-3 3M9.5 2.5h5v11h-5"];
+const cluster = ["cluster", "Cluster", "M6 1.5h4v4H6zM1.5 10.5h4v4h-4zM10.5 10.5h4v4h-4zM7 5.5l-3.5 5M9 5.5l3.5 5M5.5 12.5h5"];
 
 /**
  * @param {import("./view.js").View} view
@@ -31,7 +32,7 @@ export function sidebar({ status, segments: [current] }, skip, signOut) {
   return h("aside.sidebar",
     h("button.skip", { onclick: skip }, "Skip to the page"),
     h("div.brand", "Busbar"),
-    h("nav", { ariaLabel: "Main" }, sections.map(link), status.manager && [h("hr"), managersSections.map(link), status.target && link(migration)]),
+    h("nav", { ariaLabel: "Main" }, sections.map(link), status.manager && [h("hr"), status.leader && link(cluster), managersSections.map(link), status.target && link(migration)]),
     h("footer",
       h("div.clip", location.host),
       status.open ? h("div", "Open: no login needed") : h("div.clip", `Signed in as ${status.user}`),
