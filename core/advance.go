@@ -70,9 +70,7 @@ func (b *Broker) ageEntities(by time.Duration) {
 func (b *Broker) sweepAllDue(ctx context.Context) error {
 	b.lock()
 	due := slices.DeleteFunc(slices.Clone(b.timers.pages), func(p *page) bool { return p.wakeAt > b.now+expiryGrain })
-	slices.SortFunc(due, func(x, y *page) int {
-		return cmp.Or(cmp.Compare(x.wakeAt, y.wakeAt), cmp.Compare(x.wakeOrder, y.wakeOrder))
-	})
+	slices.SortFunc(due, func(x, y *page) int { return cmp.Compare(x.wakeOrder, y.wakeOrder) }) // see inTurn
 	b.armTimer()
 	b.mu.Unlock()
 	for pages := range slices.Chunk(due, maxSweeps) {

@@ -224,7 +224,9 @@ func (b *Broker) loadPage(p *page) bool {
 			b.setWake(p, b.now+retryUnreadable.Milliseconds())
 			return
 		}
-		b.sweep(p)
+		if b.inTurn(p) == p {
+			b.sweep(p)
+		}
 	})
 	return false
 }

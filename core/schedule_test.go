@@ -79,3 +79,17 @@ func TestSchedulingInATransaction(t *testing.T) {
 		r.holds("q", "due already", "done")
 	})
 }
+
+func TestOverdueMessagesKeepTheirOrder(t *testing.T) {
+	var clock jumpingClock
+	withRig(t, Options{Now: clock.now}, func(r *rig) {
+		names := numbers(0, 99)
+		r.send(r.queue("q"), draft{schedule: time.Hour}.named(names...)...)
+		r.send(r.queue("q"), draft{name: "wakes the last page first", schedule: time.Minute})
+		r.close()
+		clock.jump(oneDay)
+		r.open()
+		r.sleep(time.Second)
+		r.holds("q", append(names, "wakes the last page first")...)
+	})
+}

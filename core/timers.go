@@ -70,9 +70,24 @@ func (b *Broker) setWake(p *page, at int64) {
 	b.armTimer()
 }
 
+// inTurn returns the page to sweep before a given one, or else that one. The pages of a
+// lane that are due go in their order, so that their messages keep theirs however late the sweep is.
+func (b *Broker) inTurn(p *page) *page {
+	if p.isDue(b.now) {
+		for _, other := range p.lane.pages {
+			if other.isDue(b.now) {
+				return other
+			}
+		}
+	}
+	return p
+}
+
+func (p *page) isDue(now int64) bool { return p.wakeAt != 0 && p.wakeAt <= now }
+
 func (b *Broker) armTimer() {
 	t := &b.timers
-	if len(t.pages) == 0 || t.pages[0].loading { // the end of a read arms it
+	if len(t.pages) == 0 || b.recovering || b.inTurn(t.pages[0]).loading { // the end of a read arms it
 		return
 	}
 	at := min(t.pages[0].wakeAt, b.now+maxSleep.Milliseconds())
@@ -87,10 +102,10 @@ func (b *Broker) armTimer() {
 
 func (b *Broker) sweepDue() {
 	for range maxSweeps {
-		if len(b.timers.pages) == 0 || b.timers.pages[0].wakeAt > b.now {
+		if len(b.timers.pages) == 0 || !b.timers.pages[0].isDue(b.now) {
 			break
 		}
-		p := b.timers.pages[0]
+		p := b.inTurn(b.timers.pages[0])
 		// Later pages wait for one that must be read, or their messages would overtake its.
 		if !p.resident() && (b.paging.refs > 2*b.paging.limit || !b.loadPage(p)) {
 			break
