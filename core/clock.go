@@ -15,6 +15,7 @@ import (
 type Clock struct {
 	wall    func() time.Time
 	started time.Time
+	epoch   int64 // the wall clock when it started, in milliseconds
 	// ahead is how far the wall clock is ahead of the real one, in milliseconds, and skipped the
 	// same for the monotonic one. They differ because a reset takes only the first back.
 	ahead, skipped atomic.Int64
@@ -26,7 +27,7 @@ type Clock struct {
 }
 
 func newClock(wall func() time.Time) *Clock {
-	return &Clock{wall: wall, started: time.Now(), armed: map[*Timer]struct{}{}}
+	return &Clock{wall: wall, started: time.Now(), epoch: wall().UnixMilli(), armed: map[*Timer]struct{}{}}
 }
 
 // Clock returns the broker's clock.

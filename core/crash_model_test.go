@@ -29,7 +29,7 @@ type modelEntity struct {
 	path      string
 	temporary bool
 	copies    []modelCopy       // of all its parts, in the order of arrival
-	seen      map[string]int    // message IDs, with the day of each
+	seen      map[string]bool   // message IDs; none is used again on a later day
 	states    map[string]string // by session
 }
 
@@ -76,7 +76,7 @@ func (m *model) at(path string) *modelEntity {
 func pathOf(d Definition) string { return (&Entity{spec: d.spec()}).Path() }
 
 func (m *model) create(d Definition, temporary bool) {
-	e := &modelEntity{Definition: d, path: pathOf(d), temporary: temporary, seen: map[string]int{}, states: map[string]string{}}
+	e := &modelEntity{Definition: d, path: pathOf(d), temporary: temporary, seen: map[string]bool{}, states: map[string]string{}}
 	m.entities = append(m.entities, e)
 }
 
@@ -96,10 +96,10 @@ func (m *model) after(delay time.Duration) int {
 func (m *model) send(path string, d *draft, plainly bool, sequence uint64) {
 	e := m.at(path)
 	if e.Properties.DetectDuplicates && d.id != "" {
-		if day, ok := e.seen[d.id]; ok && time.Duration(m.day-day)*oneDay < e.Properties.DuplicateWindow {
+		if e.seen[d.id] {
 			return
 		}
-		e.seen[d.id] = m.day
+		e.seen[d.id] = true
 	}
 	c := modelCopy{draft: d, paint: d.colour, sequence: sequence, due: m.after(d.delay + d.schedule)}
 	c.mayBeLost = e.Properties.Express && plainly && d.schedule == 0

@@ -56,7 +56,7 @@ func (e *Entity) isRepeat(key historyKey, persistent bool) bool {
 		key.rest[2]++
 	}
 	b := e.broker
-	h, now := e.ensureHistory(), uint32((b.now+999)/1000)
+	h, now := e.ensureHistory(), uint32((b.steady()+999)/1000)
 	isNew := h.shards[key.shard].remember(key.rest, now, h.horizon())
 	if h.due() {
 		h.reweigh()
@@ -67,7 +67,7 @@ func (e *Entity) isRepeat(key historyKey, persistent bool) bool {
 		return true
 	}
 	if h.newest = max(h.newest, now); persistent { // an ID must not outlive a message that a crash loses
-		b.record = appendSeen(putUint(b.record[:0], e.id), key, now)
+		b.record = appendSeen(putUint(b.record[:0], e.id), key, uint32((b.now+999)/1000))
 		h.ticket = b.emit(recordSeen, b.record)
 	}
 	return false
@@ -90,8 +90,17 @@ func (b *Broker) fetchSlots(sends []Send) {
 	}
 }
 
-// horizon returns the last second whose IDs are forgotten.
-func (h *history) horizon() uint32 {
+// steady returns what the wall clock would say had nobody set it since the broker started. The tables
+// follow this, so that a jump neither opens nor stretches a window. What is stored has only the wall clock to go by.
+func (b *Broker) steady() int64 { return b.clock.epoch + b.monotonic() - 1 }
+
+// horizon returns the last second whose IDs the tables have forgotten.
+func (h *history) horizon() uint32 { return h.horizonAt(h.entity.broker.steady()) }
+
+// storedHorizon is horizon for the blocks.
+func (h *history) storedHorizon() uint32 { return h.horizonAt(h.entity.broker.now) }
+
+func (h *history) horizonAt(now int64) uint32 {
 	window := cmp.Or(h.entity.properties.DuplicateWindow, DefaultDuplicateWindow)
-	return uint32(max(h.entity.broker.now-window.Milliseconds(), 0) / 1000)
+	return uint32(max(now-window.Milliseconds(), 0) / 1000)
 }

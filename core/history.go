@@ -82,16 +82,18 @@ func (h *history) isFull(block *historyBlock) bool {
 
 // load puts stored entries in the tables.
 func (h *history) load(entries []byte) {
-	horizon := h.horizon()
+	b := h.entity.broker
+	horizon, drift := h.horizon(), (b.steady()-b.now)/1000
 	var fetch slotFetch
 	for some := range slices.Chunk(entries, fetchedTogether*seenSize) {
 		for entry := range slices.Chunk(some, seenSize) {
 			key, _ := readSeen(entry)
 			fetch.add(h, key)
 		}
-		fetch.run(h.entity.broker)
+		fetch.run(b)
 		for entry := range slices.Chunk(some, seenSize) {
-			if key, seen := readSeen(entry); seen > horizon {
+			key, stored := readSeen(entry)
+			if seen := uint32(max(int64(stored)+drift, 0)); seen > horizon {
 				// Any earlier sighting is replaced: its window had ended, or there would not be this one.
 				slot := h.shards[key.shard].claim(key.rest, horizon)
 				slot.seen, h.newest = max(slot.seen, seen), max(h.newest, seen)
@@ -150,7 +152,7 @@ func (h *history) trim() {
 }
 
 func (h *history) dropOldBlocks() {
-	for len(h.blocks) > 0 && h.blocks[0].newest <= h.horizon() {
+	for len(h.blocks) > 0 && h.blocks[0].newest <= h.storedHorizon() {
 		h.unstore(h.blocks[0])
 		h.blocks[0], h.blocks = nil, h.blocks[1:]
 	}
@@ -181,7 +183,7 @@ func (e *Entity) restoreHistory(d *decoder) {
 		if block.stored.Size%seenSize != 0 || block.stored.Size > maxHistoryBlock || block.stored.Segment.Kind() != wal.KindPages {
 			d.fail()
 		}
-		if d.err == nil && block.newest > h.horizon() {
+		if d.err == nil && block.newest > h.storedHorizon() {
 			h.blocks, ids = append(h.blocks, block), ids+int(block.stored.Size)/seenSize
 			b.hold(block.stored)
 		}

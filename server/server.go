@@ -53,6 +53,8 @@ type Options struct {
 	AllowAnonymous bool
 	// Cluster, unless it is the zero value, makes the broker one node of a cluster.
 	Cluster config.Cluster
+	// Now, unless nil, is the wall clock that expiry and schedules follow.
+	Now func() time.Time
 	// Logger receives the broker's log; nil discards it.
 	Logger *slog.Logger
 	// Profiles, unless nil, serves /debug/pprof/ to those who may manage the whole broker.
@@ -151,6 +153,7 @@ func (s *Server) open(o Options) error {
 	options := core.Options{
 		Disk:            s.disk,
 		Logger:          o.Logger,
+		Now:             o.Now,
 		CompileSelector: jms.CompileSelector,
 		Defaults:        func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
 		Feed:            jms.Feed,

@@ -117,7 +117,9 @@ func (a *Authority) Token(text string) (*Grant, error) {
 	if err != nil {
 		return nil, err
 	}
-	grant := &Grant{Expires: t.expires, scope: t.scope}
+	// Counting from now puts the expiry on the monotonic clock, so setting the system's cuts no client off.
+	now := time.Now()
+	grant := &Grant{Expires: now.Add(t.expires.Sub(now)), scope: t.scope}
 	shown, found := findKey(a.roster.Load().keys, t.keyNames, t.signedWith)
 	if !found && t.scope != "" {
 		name, _ := splitEntity(t.scope)
@@ -131,7 +133,7 @@ func (a *Authority) Token(text string) (*Grant, error) {
 		return nil, errSignature
 	}
 	grant.Name, grant.credential = shown.name, shown
-	if err := grant.checkExpiry(time.Now()); err != nil {
+	if err := grant.checkExpiry(now); err != nil {
 		return nil, err
 	}
 	return a.admit(a.connection, grant)

@@ -209,6 +209,13 @@ func TestAGrantExpiresWithItsToken(t *testing.T) {
 	})
 }
 
+func TestAnAcceptedTokenExpiresByTheMonotonicClock(t *testing.T) {
+	expires := mustGrant(t, newTestAuthority(), rawToken("root", "secret", "h", fmt.Sprint(time.Now().Unix()+3600))).Expires
+	if expires.String() == expires.Round(0).String() { // Round strips the monotonic reading
+		t.Errorf("it expires at %v", expires)
+	}
+}
+
 func FuzzToken(f *testing.F) {
 	f.Add(tokenFor("own", "news-secret", "news/Subscriptions/s/$management"))
 	f.Add(rawToken("odd%2Bname%2524", "secret", "https%3a%2f%2fh%2f%2524a%3fb", farOff))
