@@ -34,6 +34,19 @@ func (c *adapter) pump() {
 	}
 }
 
+// work does random actions, and between them what an adapter does after each read.
+func (c *adapter) work(steps int, actions ...func()) {
+	for range steps {
+		pickOne(c.random, actions...)()
+		c.client.Drive(c.oneIn(2))
+		select {
+		case <-c.woken:
+			c.pump()
+		default:
+		}
+	}
+}
+
 func (c *adapter) waitFor(what string, done func() bool) {
 	for c.client.Drive(true); !done(); c.pump() {
 		select {

@@ -320,20 +320,11 @@ func (c *mixClient) ok(err error, expected ...Code) bool {
 }
 
 func (c *mixClient) run() {
-	actions := []func(){
+	c.work(mixSteps,
 		c.send, c.send, c.send, c.send, c.repeat, c.schedule, c.cancel, c.transact, c.transact, c.pause, c.attach, c.attach, c.attach,
 		c.settle, c.settle, c.settle, c.renew, c.receiveDeferred, c.peek, c.purge, c.resubmit, c.update, c.churn, c.takeImage,
 		c.onSink(c.flow), c.onSink(c.drain), c.onSink(c.useState), c.onSink(c.detach), c.onSink(c.detach),
-	}
-	for range mixSteps {
-		pickOne(c.random, actions...)()
-		c.client.Drive(c.oneIn(2))
-		select {
-		case <-c.woken:
-			c.pump()
-		default:
-		}
-	}
+	)
 	for len(c.sinks) > 0 {
 		c.detach(c.sinks[0])
 	}

@@ -185,19 +185,10 @@ func (c *stressClient) ok(err error) bool {
 }
 
 func (c *stressClient) run() {
-	actions := []func(){
+	c.work(stressSteps,
 		c.send, c.send, c.send, c.transact, c.attach, c.churn, c.pause,
 		c.onSink(c.flow), c.onSink(c.flow), c.onSink(c.settle), c.onSink(c.settle), c.onSink(c.drain), c.onSink(c.detach),
-	}
-	for range stressSteps {
-		pickOne(c.random, actions...)()
-		c.client.Drive(c.oneIn(2))
-		select {
-		case <-c.woken:
-			c.pump()
-		default:
-		}
-	}
+	)
 	for len(c.sinks) > 0 {
 		c.detach(c.sinks[0])
 	}
