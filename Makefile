@@ -100,5 +100,6 @@ need-perl:
 
 include packaging/dist.mk
 include interop-tests/console/console.mk
+include soak.mk
 include interop-tests/soak/soak.mk
 include interop-tests/cluster/cluster.mk

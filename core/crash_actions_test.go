@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/busbar-mq/busbar/core/rule"
 )
@@ -42,7 +41,7 @@ func (w *workload) act() {
 		}
 	}
 	pickOne(w.random,
-		w.sendSome, w.sendSome, w.sendSome, w.sendSome, w.sendSome, w.upload, func() { w.schedule(nil) }, func() { w.cancel(nil) },
+		w.sendSome, w.sendSome, w.sendSome, w.sendSome, w.sendBatch, w.upload, func() { w.schedule(nil) }, func() { w.cancel(nil) },
 		w.receive, w.receive, w.receive, w.receive, w.receive, w.receiveAndDelete, w.receiveDeferred, w.transact, w.transact, w.transact,
 		w.switchForwarding, w.administer, w.nextDay,
 	)()
@@ -84,16 +83,15 @@ func (w *workload) entity(path string) *Entity {
 
 func (w *workload) create(d Definition) {
 	w.tell("create", d.Name)
-	if d.Name == temporaryName {
-		_, err := w.client.Ensure(Spec{Kind: d.Kind, Topic: d.Topic, Name: d.Name, Lifetime: UntilOwnerEnds})
-		w.check(err)
-		w.know(func(m *model) { m.create(d, true); m.at(pathOf(d)).Properties.MaxDeliveryCount = math.MaxUint16 })
-		p := w.expected.at(pathOf(d)).Properties
-		w.check(w.entity(pathOf(d)).Update(p))
-		return
-	}
 	if d.Properties.MaxDeliveryCount == 0 { // the model counts no failures, as a client cannot see them
 		d.Properties.MaxDeliveryCount = math.MaxUint16
+	}
+	if d.Name == temporaryName {
+		e, err := w.client.Ensure(Spec{Kind: d.Kind, Topic: d.Topic, Name: d.Name, Lifetime: UntilOwnerEnds})
+		w.check(err)
+		w.check(e.Update(d.Properties))
+		w.know(func(m *model) { m.create(d, true) })
+		return
 	}
 	w.call(func(m *model) { m.create(d, false) }, func() error { _, err := w.broker.Create(d); return err })
 }
@@ -170,7 +168,7 @@ func (w *workload) newDraft(size int) *draft {
 		colour: pickOne(w.random, "red", "blue"), group: pickOne(w.random, simSessions...), ttl: pickOne(w.random, 0, 0, 0, byTomorrow, inTwoDays),
 	}
 	if !d.volatile {
-		d.id = fmt.Sprint(w.random.IntN(16))
+		d.id = fmt.Sprint(w.expected.day, w.random.IntN(8))
 	}
 	switch wait := pickOne(w.random, byTomorrow, inTwoDays); {
 	case w.oneIn(10):
@@ -207,6 +205,22 @@ func (w *workload) sendSome() {
 			w.asked(w.offer(path, d, nil))
 		}
 	}
+}
+
+func (w *workload) sendBatch() {
+	path, drafts, sends := w.destination(), make([]*draft, 3), make([]Send, 3)
+	for i := range sends {
+		drafts[i], sends[i].To = w.newDraft(pickOne(w.random, 40, 3000)), w.entity(path)
+		w.check(sends[i].Message.Parse(drafts[i].encode()))
+	}
+	ticket, err := w.client.SendAll(sends)
+	w.tell("send a batch from", label(drafts[0].name), "to", path, "ticket", ticket)
+	w.check(err)
+	w.asked(ticket, func(m *model) {
+		for _, d := range drafts {
+			m.send(path, d, true, 0)
+		}
+	})
 }
 
 // upload stores a message in chunks that are spread over batches, and may give up.
@@ -292,6 +306,3 @@ func (w *workload) cancel(t *simTx) {
 	w.callIn(t, func(m *model) { m.remove(path, func(c modelCopy) bool { return c.draft == victim.draft }) },
 		func(tx *Tx) error { return w.entity(path).CancelScheduled([]uint64{victim.sequence}, tx) })
 }
-
-// lapseTime is when a timed lock that is taken now has surely run out.
-const lapseTime = DefaultLockDuration + time.Second

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
@@ -46,8 +47,8 @@ func (w *workload) choose(mode Mode) *haul {
 
 // fetch takes some messages. Each must be one that is due next, and changes the model as it arrives.
 func (w *workload) fetch(h *haul, arrived func(*model, taken)) {
-	credit, checked := 1+w.random.IntN(16), 0
-	want := min(credit, len(h.waiting))
+	credit, checked := 1+w.random.IntN(16), len(h.got)
+	want := checked + min(credit, len(h.waiting))
 	h.Flow(uint32(credit), false)
 	w.until("a delivery from "+h.path, func() bool {
 		for w.check(h.ended); checked < len(h.got); checked++ {
@@ -72,10 +73,28 @@ func (w *workload) fetch(h *haul, arrived func(*model, taken)) {
 
 func (w *workload) hold() *haul {
 	h := w.choose(PeekLock)
-	w.fetch(h, func(m *model, t taken) {
-		m.update(h.path, func(c modelCopy) bool { return c.is(t) }, func(c *modelCopy) { c.out = true })
-	})
+	w.fetch(h, h.markOut)
+	if len(h.waiting) == 0 && h.options.Part == Main && slices.Contains([]string{"sink", "strict", "patient", "express"}, h.path) {
+		w.feed(h)
+	}
 	return h
+}
+
+func (h *haul) markOut(m *model, t taken) {
+	m.update(h.path, func(c modelCopy) bool { return c.is(t) }, func(c *modelCopy) { c.out = true })
+}
+
+// feed sends a message to a consumer that is waiting. Its delivery promises as much as a confirmation.
+func (w *workload) feed(h *haul) {
+	d := w.newDraft(300)
+	d.delay, d.schedule = 0, 0
+	w.asked(w.offer(h.path, d, nil))
+	send := w.operations[len(w.operations)-1]
+	h.waiting = w.expected.at(h.path).those(func(c modelCopy) bool { return c.draft == d })
+	w.fetch(h, func(m *model, t taken) {
+		send.confirmed = true
+		h.markOut(m, t)
+	})
 }
 
 // receiveAndDelete can lose what it was about to be delivered.
@@ -152,7 +171,7 @@ func (w *workload) leave(h *haul, unsettled []taken) {
 	w.settleEach(h.path, h.options.Part, unsettled[:last])
 	w.tell("let the lock of", label(unsettled[last].name), "run out")
 	w.call(func(m *model) { m.settle(h.path, unsettled[last], Abandon, "") }, func() error {
-		w.sleep(lapseTime)
+		w.sleep(DefaultLockDuration + time.Second)
 		return nil
 	})
 }

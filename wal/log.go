@@ -184,7 +184,7 @@ func (l *Log) createSegment(segment Segment) (int, error) {
 
 // fillWithZeros allocates a file's blocks, so that later syncs have no metadata to write.
 func fillWithZeros(file File, from, to int) error {
-	zeros := alignedBuffer(256 << 10)
+	zeros := alignedBuffer(min(256<<10, wholeBlocks(max(to-from, 1))))
 	for at := from; at < to; at += len(zeros) {
 		if _, err := file.WriteAt(zeros[:min(len(zeros), wholeBlocks(to-at))], int64(at)); err != nil {
 			return err

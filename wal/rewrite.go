@@ -18,16 +18,11 @@ func (l *Log) rewrite(batch Location) error {
 	if _, err := readUpTo(source, blocks, int64(batch.Offset)); err != nil {
 		return err
 	}
-	return l.overwrite(batch.Segment, int64(batch.Offset), blocks)
-}
-
-// overwrite puts blocks in a log file for good.
-func (l *Log) overwrite(segment Segment, offset int64, blocks []byte) error {
-	file, err := l.disk.OpenLog(segment.String())
+	file, err := l.disk.OpenLog(batch.Segment.String())
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(blocks, offset); err == nil {
+	if _, err = file.WriteAt(blocks, int64(batch.Offset)); err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

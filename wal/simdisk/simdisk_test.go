@@ -49,6 +49,20 @@ func expectOutcomes(t *testing.T, disk *Disk, want ...string) {
 	}
 }
 
+func TestAFailedSyncGivesUpOnItsData(t *testing.T) {
+	disk := New()
+	file, err := disk.Create("f")
+	must(t, err)
+	must(t, errors.Join(write(file, 'a', 2), file.Sync(), disk.SyncFolder()))
+	disk.Fail(func(Op, string) error { return ErrMedia })
+	if write(file, 'b', 4) == nil || file.Sync() == nil {
+		t.Fatal("the disk did not fail")
+	}
+	disk.Fail(nil)
+	must(t, errors.Join(write(file, 'c', 1), file.Sync()))
+	expectOutcomes(t, disk, "f:ca", "f:cb")
+}
+
 func TestOnlyWhatIsSyncedIsCertain(t *testing.T) {
 	disk := New()
 	file, err := disk.Create("f")
