@@ -91,6 +91,13 @@ func (e *Entity) Properties() Properties {
 	return e.properties
 }
 
+// MadeOnUse reports whether a client made the entity by using it, and nobody has declared or changed it since.
+func (e *Entity) MadeOnUse() bool {
+	e.broker.mu.Lock()
+	defer e.broker.mu.Unlock()
+	return e.own == nil
+}
+
 // Update replaces the entity's properties. Messages already stored keep their expiry.
 func (e *Entity) Update(p Properties) error {
 	return e.broker.change(func() (Ticket, error) {

@@ -56,9 +56,10 @@ func TestTheMigrationReportOutlivesACrashAndFailsAJob(t *testing.T) {
 
 func TestATargetIsChosenByFlagVariableOrFile(t *testing.T) {
 	cmd := harness.Command(t, "serve", "--listen", "127.0.0.1:0", "--memory", "--target", "servicebus-standard",
-		"--config", harness.WriteConfig(t, "target: servicebus-premium\n"))
+		"--config", harness.WriteConfig(t, "target: servicebus-premium\nqueues: [{name: declared}]\n"))
 	cmd.Env = append(cmd.Env, "BUSBAR_ENFORCE=true")
 	b := harness.Start(t, cmd)
+	harness.Output(t, harness.Command(t, "send", "--url", b.URL(), "declared", "hello"))
 	if _, stderr, status := outcome(t, harness.Command(t, "send", "--url", b.URL(), "orders", "hello")); status != 3 || !strings.Contains(stderr, "undeclared-entity") {
 		t.Errorf("status %d: %s", status, stderr)
 	}

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	goamqp "github.com/Azure/go-amqp"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 func selecting(selector string) goamqp.ReceiverOptions {
@@ -67,6 +70,7 @@ func TestOneUseGivesOneFinding(t *testing.T) {
 		{checkSessionEntity, "sessions", nil, listens("sessions", "queue", plain)},
 		{nil, "", nil, listens("sessions/$DeadLetterQueue", "queue", plain)},
 		{checkRedeliveryDelay, "patient", nil, listens("patient", "queue", plain)},
+		{checkLockDuration, "slow", nil, listens("slow", "queue", plain)},
 		{checkExpress, "express", nil, sends("express", text("x"))},
 		{nil, "", servicebusStandard, sends("express", text("x"))},
 		{checkNoLocal, "t", nil, listens("t", "topic", goamqp.ReceiverOptions{Filters: []goamqp.LinkFilter{goamqp.NewLinkFilter("no-local", 0x468C00000003, "NoLocalFilter{}")}})},
@@ -103,7 +107,8 @@ func TestOneUseGivesOneFinding(t *testing.T) {
 				r.declare(core.KindTopic, "t", core.Properties{})
 				r.declare(core.KindQueue, "sessions", core.Properties{RequiresSession: true})
 				for name, properties := range map[string]core.Properties{
-					"q": {}, "large": {MaxMessageSize: 2 << 20}, "express": {Express: true}, "patient": {RedeliveryDelay: time.Second}, "to-sessions": {ForwardTo: "sessions"},
+					"slow": {LockDuration: time.Hour},
+					"q":    {}, "large": {MaxMessageSize: 2 << 20}, "express": {Express: true}, "patient": {RedeliveryDelay: time.Second}, "to-sessions": {ForwardTo: "sessions"},
 				} {
 					r.declare(core.KindQueue, name, properties)
 				}
@@ -195,6 +200,28 @@ func TestATopicTakes2000Subscriptions(t *testing.T) {
 	r.check(p.listen("t", "topic", goamqp.ReceiverOptions{Name: "s7", SourceDurability: goamqp.DurabilityUnsettledState}))
 	r.refusedBy("subscription-count", p.listen("t", "topic", goamqp.ReceiverOptions{}))
 	r.expect("subscription-count t 1")
+}
+
+func TestAClientLearnsNothingPastItsRights(t *testing.T) {
+	r := newRig(t, servicebusStandard, enforcing)
+	r.declare(core.KindQueue, "secret", core.Properties{})
+	conn, err := watch.Watchers{r.monitor}.Open(r.broker.Connect("", func() {}), jms.Peer{Protocol: "amqp"}, "", nil)
+	r.check(err)
+	defer conn.Closed()
+	credentials := errors.New("there are none")
+	conn.Guard = func(right core.Rights, _ string) error {
+		if right == 0 {
+			return credentials
+		}
+		return errors.New("no such right")
+	}
+	r.check(conn.Addressing(jms.Address{Name: "a stranger's"}))
+	credentials = nil
+	for _, name := range []string{"SECRET", "absent"} {
+		r.check(conn.Addressing(jms.Address{Name: name}))
+		r.check(conn.Attaching(&watch.Link{Consumes: true, Request: jms.Request{Address: jms.Address{Name: name}}}, nil))
+	}
+	r.expect()
 }
 
 func TestEachCheckIsInTheDocs(t *testing.T) {

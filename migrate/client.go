@@ -68,6 +68,12 @@ func (c *client) isSDK() bool { return c.conn.Client.ServiceBus }
 
 func (c *client) isJMS() bool { return c.conn.Product == "QpidJMS" }
 
+// may keeps a stranger out of the report, and a refusal from telling a client of entities that it has no right to.
+// What it holds back, the broker refuses by itself. Asked for no right, it wants only credentials.
+func (c *client) may(right core.Rights, path string) bool {
+	return c.conn.Guard == nil || c.conn.Guard(right, path) == nil
+}
+
 // found records a finding if the target has the check, and returns the refusal if there is to be one.
 // example is called only when its text is needed.
 func (c *client) found(check *Check, where string, example func() string) error {

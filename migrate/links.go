@@ -37,6 +37,9 @@ type link struct {
 func (c *client) Attaching(l *watch.Link) error {
 	c.enter()
 	defer c.mu.Unlock()
+	if !c.may(0, l.Address.Name) {
+		return nil
+	}
 	if l.Dynamic {
 		return c.found(checkTemporary, temporaryPlace, func() string { return "the client creates a temporary destination" })
 	}
@@ -44,7 +47,7 @@ func (c *client) Attaching(l *watch.Link) error {
 		return nil
 	}
 	err := c.checkAddress(l.Address, l.Consumes)
-	if l.Consumes && !c.isSDK() {
+	if l.Consumes && !c.isSDK() && (c.may(core.RightListen, l.Address.Name) || jms.IsTemporary(l.Address.Name) || habitsIn(l.Address.Name) != nil) {
 		err = cmp.Or(err, c.checkSelector(l), c.checkSource(l))
 	}
 	if e := c.find(l.Address); c.enforce && c.isSDK() && e != nil { // it fills its batches by this
@@ -134,7 +137,7 @@ func (c *client) Attached(watched *watch.Link) {
 	l, e := &link{lastUsed: c.now, idleAt: never, reopens: c.isSDK()}, watched.Entity
 	c.links[watched], c.closesAt = l, never
 	if e != nil {
-		l.place, l.root = placeOf(e), cmp.Or(e.Spec().Topic, e.Spec().Name)
+		l.place, l.root = placeOf(e), clip(placeNamed(cmp.Or(e.Spec().Topic, e.Spec().Name)))
 	}
 	if watched.Dynamic && !watched.Consumes { // it only keeps a temporary destination alive
 		return
@@ -157,6 +160,9 @@ func (c *client) Attached(watched *watch.Link) {
 	}
 	if delay := properties.RedeliveryDelay; delay > 0 {
 		_ = c.found(checkRedeliveryDelay, l.place, func() string { return fmt.Sprintf("redelivery-delay is %v", delay) })
+	}
+	if lock := properties.LockDuration; lock > maxLockDuration {
+		_ = c.found(checkLockDuration, l.place, func() string { return fmt.Sprintf("lock-duration is %v", lock) })
 	}
 	if !c.isSDK() {
 		l.held, l.lockDuration = map[core.Delivery]hold{}, lockDurationOf(properties)

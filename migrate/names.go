@@ -31,12 +31,14 @@ func placeNamed(name string) string {
 func (c *client) Addressing(a jms.Address) error {
 	c.enter()
 	defer c.mu.Unlock()
-	if c.recently().goodNames[a] {
+	if c.recently().goodNames[a] || !c.may(0, a.Name) {
 		return nil
 	}
 	before := c.findings
 	err := c.checkAddress(a, false)
-	c.recently().goodNames[a] = c.findings == before
+	if c.findings == before && len(a.Name) <= maxNameLength {
+		c.recently().goodNames[a] = true
+	}
 	return err
 }
 
@@ -62,12 +64,19 @@ func (c *client) checkAddress(a jms.Address, consumes bool) error {
 	if c.isSDK() || path.Name != a.Name { // neither makes anything by using it
 		return nil
 	}
+	right := core.RightSend
+	if consumes {
+		right = core.RightListen
+	}
+	if !c.may(right, a.Name) {
+		return nil
+	}
 	err := c.checkNamesakes(a)
 	if consumes && a.Type != jms.Topic && jms.Feed(core.KindQueue, a.Name) != "" && !c.isFedByForwarding(a.Name) {
 		err = cmp.Or(err, c.found(checkVirtualTopic, a.Name, example))
 	}
 	e := c.find(a)
-	if e == nil || e.Spec().Lifetime == core.UntilIdle {
+	if e == nil || e.MadeOnUse() {
 		err = cmp.Or(err, c.found(checkAutoCreate, a.Name, example))
 	}
 	if e == nil && int64(c.broker.Count()) >= c.target.entities {

@@ -20,6 +20,7 @@ const (
 	pageStandardJMS  = serviceBusDocs + "service-bus-java-how-to-use-jms-api-amqp"
 	pageFromActiveMQ = serviceBusDocs + "migrate-jms-activemq-to-servicebus"
 	pageNames        = "https://learn.microsoft.com/azure/azure-resource-manager/management/resource-name-rules"
+	pageLockDuration = "https://learn.microsoft.com/dotnet/api/azure.messaging.servicebus.administration.createqueueoptions.lockduration"
 
 	notAName = "It would take the whole text for one name, and refuse that for its characters."
 )
@@ -115,6 +116,11 @@ var (
 		Effect:   "The lock would run out, in the prefetch buffer too. The message would be delivered again, and in the end become a dead letter.",
 		Advice:   "Set jms.prefetchPolicy.all=0, acknowledge or commit sooner, or raise the entity's lock-duration, to five minutes at most.",
 		Enforced: "Locks last for the entity's lock-duration",
+	})
+	checkLockDuration = define(Check{
+		ID: "lock-duration", Title: "A consumer's entity locks for more than five minutes", Severity: Breaks, tiers: bothTiers, Source: pageLockDuration,
+		Effect: "It would not create the entity with that setting.",
+		Advice: "Lower it. Work that takes longer needs an Azure SDK, which renews its locks.",
 	})
 	checkNoLocal = define(Check{
 		ID: "no-local", Title: "A subscriber asks for noLocal", Severity: Breaks, tiers: bothTiers, Source: pageJMSEntities,

@@ -61,5 +61,5 @@ func placeOf(e *core.Entity) string {
 	case spec.Lifetime == core.UntilOwnerEnds:
 		return temporaryPlace
 	}
-	return e.Path()
+	return clip(e.Path())
 }

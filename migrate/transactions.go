@@ -41,7 +41,7 @@ func (c *client) joinTransaction(tx *core.Tx, place, root string) *transaction {
 }
 
 func (c *client) sendInTransaction(d *destination, s *core.Send) error {
-	t := c.joinTransaction(s.Tx, d.place, s.To.Spec().Name)
+	t := c.joinTransaction(s.Tx, d.place, d.place)
 	t.sends++
 	if c.ledger.raise(peakTransactionSize, t.sends, d.place); t.sends == maxTransactionMessages+1 {
 		t.refusal = cmp.Or(t.refusal, c.found(checkTransactionSize, d.place, func() string {

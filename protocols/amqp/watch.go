@@ -17,7 +17,9 @@ func (c *conn) startWatching(open *frame.Open, peer jms.Peer) (err error) {
 	if slices.Contains(open.DesiredCapabilities, capSoleConnection) {
 		clientID = open.ContainerID
 	}
-	c.watch, err = c.options.Watchers.Open(c.client.Client, peer, clientID, c.wire)
+	if c.watch, err = c.options.Watchers.Open(c.client.Client, peer, clientID, c.wire); c.watch != nil {
+		c.watch.Guard = c.access.Check
+	}
 	return err
 }
 

@@ -13,6 +13,9 @@ func (c *conn) startWatching(clientID, user string) (err error) {
 	if c.watch, err = c.server.options.Watchers.Open(c.client.Client, peer, clientID, c.wire); err != nil {
 		return errorf("%v", err)
 	}
+	if c.watch != nil {
+		c.watch.Guard = c.client.Guard
+	}
 	return nil
 }
 

@@ -20,6 +20,9 @@ type Connection struct {
 	ClientID string
 	// Client may be used during any call but Delivered.
 	Client *core.Client
+	// Guard, unless nil, is jms.Connection.Guard: Attaching and Addressing come before the client's rights are checked.
+	// It is set after Watch.
+	Guard func(right core.Rights, path string) error
 	// HasOtherLinks is set once the client attaches to a node or a transaction coordinator, of which observers are not told.
 	HasOtherLinks atomic.Bool
 
