@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/busbar-mq/busbar/core/encoding"
@@ -42,7 +43,7 @@ func (o *Open) Append(dst []byte) []byte {
 	dst, start := beginFrame(dst, TypeAMQP, 0, encoding.DescOpen)
 	dst = encoding.AppendString(dst, o.ContainerID)
 	dst = appendStringOrNull(dst, o.Hostname)
-	dst = appendUintOrNull(dst, o.MaxFrameSize)
+	dst = encoding.AppendUint(dst, cmp.Or(o.MaxFrameSize, math.MaxUint32))
 	dst = encoding.AppendUshort(dst, o.ChannelMax)
 	dst = appendUintOrNull(dst, o.IdleTimeout)
 	dst = encoding.AppendSymbols(dst, o.OutgoingLocales)
