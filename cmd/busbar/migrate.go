@@ -5,6 +5,7 @@ import "github.com/spf13/cobra"
 // migrateCommands holds one line for each member of the family, in the order of a migration.
 var migrateCommands = []func() *cobra.Command{
 	// The topology.
+	newImportCommand, newExportCommand,
 
 	// The report.
 	newReportCommand, newClearReportCommand,
