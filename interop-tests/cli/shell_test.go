@@ -141,15 +141,19 @@ func (s shell) sendByAPI(queue string, message object) {
 	harness.Check(s.t, err)
 }
 
-func (s shell) receiver(source string, options *amqp.ConnOptions) *amqp.Receiver {
+func (s shell) session(options *amqp.ConnOptions) *amqp.Session {
 	s.t.Helper()
-	ctx := harness.Patient(s.t)
-	conn, err := amqp.Dial(ctx, s.url, options)
+	conn, err := amqp.Dial(harness.Patient(s.t), s.url, options)
 	harness.Check(s.t, err)
 	s.t.Cleanup(func() { conn.Close() })
-	session, err := conn.NewSession(ctx, nil)
+	session, err := conn.NewSession(harness.Patient(s.t), nil)
 	harness.Check(s.t, err)
-	receiver, err := session.NewReceiver(ctx, source, &amqp.ReceiverOptions{Credit: -1})
+	return session
+}
+
+func (s shell) receiver(source string, options *amqp.ConnOptions) *amqp.Receiver {
+	s.t.Helper()
+	receiver, err := s.session(options).NewReceiver(harness.Patient(s.t), source, &amqp.ReceiverOptions{Credit: -1})
 	harness.Check(s.t, err)
 	return receiver
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -86,15 +87,17 @@ func (to target) nameDurables(topic *topology.Entity) {
 
 var (
 	nameForm = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?$`)
-	pathForm = regexp.MustCompile(`^[A-Za-z0-9](([\w.-]*|[\w.-]*(/[\w.-]+)*/[\w.-]*)[A-Za-z0-9])?$`)
+	pathForm = regexp.MustCompile(`^[A-Za-z0-9]([\w./-]*[A-Za-z0-9])?$`)
 )
 
 func (to target) checkName(e *topology.Entity) error {
 	switch {
 	case e.Kind == core.KindTopic && jms.Feed(e.Kind, e.Name) != "":
 		return errors.New("there are no wildcards in Service Bus")
+	case e.Kind != core.KindSubscription && path.Clean(e.Name) != e.Name:
+		return errors.New("a name in Service Bus has no part between slashes that is empty or only dots")
 	case e.Kind != core.KindSubscription:
-		return checkForm(e.Name, pathForm, maxPathLength, "., -, _ and single slashes")
+		return checkForm(e.Name, pathForm, maxPathLength, "., -, _ and /")
 	case e.Durable == nil || !to.clientScoped:
 		return checkName(e.Name)
 	case e.Durable.ClientID != "" && strings.ContainsAny(e.Durable.ClientID, `$/\?#%~`):

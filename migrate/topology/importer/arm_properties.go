@@ -18,7 +18,7 @@ import (
 )
 
 // armTuning are the properties that tune Azure's storage, or that it only reports.
-var armTuning = set(`enablebatchedoperations enablepartitioning supportordering usermetadata isanonymousaccessible filteringmessagesbeforepublishing
+var armTuning = set(`enablebatchedoperations enablepartitioning supportordering usermetadata isanonymousaccessible enablefilteringmessagesbeforepublishing
 	enablesubscriptionpartitioning countdetails messagecount sizeinbytes subscriptioncount createdat updatedat accessedat entityavailabilitystatus path`)
 
 // armValue reads a value as one type or another, and remembers the first failure.
