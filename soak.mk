@@ -2,14 +2,18 @@
 
 # Each seed is 25 crashes.
 CRASH_SEEDS ?= 4000
+CLUSTER_SEEDS ?= 10000
 CRASH_FROM ?= 0
 
-.PHONY: soak soak-crashes soak-sabotage
+.PHONY: soak soak-crashes soak-cluster-crashes soak-sabotage
 
-soak:: soak-crashes soak-sabotage
+soak:: soak-crashes soak-cluster-crashes soak-sabotage
 
 soak-crashes: need-go
 	go test ./core -count=1 -timeout 0 -v -run '^TestCrashes$$' -crash-seeds $(CRASH_SEEDS) -crash-from $(CRASH_FROM)
+
+soak-cluster-crashes: need-go
+	go test ./core -count=1 -timeout 0 -v -run '^TestClusterCrashes$$' -cluster-seeds $(CLUSTER_SEEDS) -crash-from $(CRASH_FROM)
 
 soak-sabotage: need-go
 	go test ./core -count=1 -timeout 0 -v -run '^TestSabotageIsCaught$$' -sabotage

@@ -157,7 +157,7 @@ func (n *testNode) Serve(ctx context.Context, b *Broker) {
 	c := n.cluster
 	c.mu.Lock()
 	c.leaders++
-	s := &served{Broker: b, node: n, disk: b.options.Disk.(*simdisk.Disk), ctx: ctx, number: c.leaders}
+	s := &served{Broker: b, node: n, disk: b.options.space.Disk.(*simdisk.Disk), ctx: ctx, number: c.leaders}
 	c.serving = append(c.serving, s)
 	c.mu.Unlock()
 	<-ctx.Done()

@@ -91,7 +91,10 @@ func simulateCluster(t *testing.T, seed uint64, tally map[string]int) {
 
 func (s *storm) work(w *workload, on *served, actions int) (finished bool) {
 	defer on.hold()()
-	return w.serve(on.Broker, actions, func() bool { return on.ctx.Err() != nil || on.disk.Off() })
+	if finished = w.serve(on.Broker, actions, func() bool { return on.ctx.Err() != nil || on.disk.Off() }); !finished {
+		s.count("leaders lost in the middle of the work")
+	}
+	return finished
 }
 
 // nextLeader returns a broker that has taken over from the last, which it ends if need be.

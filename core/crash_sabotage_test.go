@@ -22,9 +22,14 @@ var sabotages = []struct{ name, file, sound, broken string }{
 	{"the checksum test of a batch", "recover.go", "ok && crc32.Checksum(l.sums, castagnoli) == header.checksum", "ok || crc32.Size > 0"},
 	{"the test whether a sync failed", "log.go", "err = l.file.Sync()", "_ = l.file.Sync()"},
 	{"the rewrite after a failed sync", "rewrite.go", "batch.Segment == 0", "true"},
+
+	{"the wait for a majority", "replicated/life.go", "if err := l.storage.append(entry, batch); err != nil {",
+		"err = l.storage.append(entry, batch); if p := l.leadership.proposalOf(entry); p != nil && err == nil { l.leadership.pending = nil; close(p.committed) }; if err != nil {"},
+	{"a follower's sync before its answer", "replicated/life.go", "if leads { // its followers write while it does", "if true {"},
+	{"the sync of a snapshot's names", "replicated/install.go", "return disk.SyncFolder()", "return nil"},
 }
 
-var violationReport = regexp.MustCompile(`(?s)--- FAIL: TestCrashes [^\n]*\n([^\n]*).*(after \d+ crashes; to replay[^\n]*)`)
+var violationReport = regexp.MustCompile(`(?s)--- FAIL: Test\w*Crashes [^\n]*\n([^\n]*).*((?:after \d+ crashes; )?to replay[^\n]*)`)
 
 // TestSabotageIsCaught shows that the simulation can fail. Without its flag, it only checks that each sabotage still fits the code.
 func TestSabotageIsCaught(t *testing.T) {
@@ -41,13 +46,17 @@ func TestSabotageIsCaught(t *testing.T) {
 			if !*sabotage {
 				return
 			}
-			broken, overlay := filepath.Join(t.TempDir(), s.file), filepath.Join(t.TempDir(), "overlay.json")
+			broken, overlay := filepath.Join(t.TempDir(), filepath.Base(s.file)), filepath.Join(t.TempDir(), "overlay.json")
 			r.must(os.WriteFile(broken, []byte(strings.Replace(string(source), s.sound, s.broken, 1)), 0o600))
 			replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{original: broken}})
 			r.must(err)
 			r.must(os.WriteFile(overlay, replacements, 0o600))
 
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet", "off", "-run", "^TestCrashes$", "-crash-seeds", "400").CombinedOutput()
+			simulation := "^TestCrashes$"
+			if strings.HasPrefix(s.file, "replicated/") {
+				simulation = "^TestClusterCrashes$"
+			}
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet", "off", "-run", simulation, "-crash-seeds", "400", "-cluster-seeds", "2000").CombinedOutput()
 			report := violationReport.FindSubmatch(output)
 			if report == nil {
 				t.Fatalf("the simulation reported no violation:\n%s", output)
