@@ -3,6 +3,7 @@ package interop
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"os/exec"
 	"strings"
 	"testing"
@@ -62,6 +63,13 @@ func TestATargetIsChosenByFlagVariableOrFile(t *testing.T) {
 	harness.Output(t, harness.Command(t, "send", "--url", b.URL(), "declared", "hello"))
 	if _, stderr, status := outcome(t, harness.Command(t, "send", "--url", b.URL(), "orders", "hello")); status != 3 || !strings.Contains(stderr, "undeclared-entity") {
 		t.Errorf("status %d: %s", status, stderr)
+	}
+
+	body := strings.NewReader(`{"text": "` + strings.Repeat("x", 256<<10) + `"}`)
+	reply, err := http.Post("http://"+b.Addresses[0]+"/api/queues/declared/send", "application/json", body)
+	check(t, err)
+	if reply.Body.Close(); reply.StatusCode != http.StatusRequestEntityTooLarge {
+		t.Errorf("a large message through the API got %s", reply.Status)
 	}
 
 	for flag, want := range map[string]string{"--enforce": "needs a target", "--target=azure": "servicebus-premium, servicebus-standard"} {

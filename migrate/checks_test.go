@@ -13,6 +13,7 @@ import (
 	goamqp "github.com/Azure/go-amqp"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/rule"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/watch"
 )
@@ -200,6 +201,45 @@ func TestATopicTakes2000Subscriptions(t *testing.T) {
 	r.check(p.listen("t", "topic", goamqp.ReceiverOptions{Name: "s7", SourceDurability: goamqp.DurabilityUnsettledState}))
 	r.refusedBy("subscription-count", p.listen("t", "topic", goamqp.ReceiverOptions{}))
 	r.expect("subscription-count t 1")
+}
+
+func TestWhatAnAdministratorMakesIsCountedToo(t *testing.T) {
+	r := newRig(t, servicebusPremium, watching)
+	owner := r.broker.Connect("", func() {})
+	for i := range entitiesPerUnit {
+		_, err := owner.Ensure(core.Spec{Kind: core.KindQueue, Name: fmt.Sprint("q", i)})
+		r.check(err)
+	}
+	r.expect()
+	r.declare(core.KindTopic, "t", core.Properties{})
+	rules := make([]rule.Rule, maxSQLFilters+1)
+	for i := range rules {
+		rules[i] = rule.Rule{Name: fmt.Sprint("r", i)}
+	}
+	_, err := r.broker.Create(core.Definition{Kind: core.KindSubscription, Topic: "t", Name: "s", Rules: rules})
+	r.check(err)
+	r.expect("messaging-units  1", "filter-count t 1")
+}
+
+func TestANamespaceTakes5000Connections(t *testing.T) {
+	r := newRig(t, servicebusPremium, enforcing)
+	open := func(protocol string) (*watch.Connection, error) {
+		return watch.Watchers{r.monitor}.Open(r.broker.Connect("", func() {}), jms.Peer{Protocol: protocol}, "", nil)
+	}
+	var last *watch.Connection
+	var err error
+	for range maxConnections {
+		last, err = open("amqp")
+		r.check(err)
+	}
+	_, err = open("amqp")
+	r.refusedBy("connection-count", err)
+	_, err = open("http")
+	r.check(err)
+	last.Closed()
+	_, err = open("amqp")
+	r.check(err)
+	r.expect("connection-count  1")
 }
 
 func TestAClientLearnsNothingPastItsRights(t *testing.T) {
