@@ -11,6 +11,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
+	"github.com/busbar-mq/busbar/protocols/servicebus"
 	"github.com/busbar-mq/busbar/protocols/watch"
 	"github.com/busbar-mq/busbar/sqlfilter"
 )
@@ -114,7 +115,7 @@ func (c *client) checkSubscriber(l *watch.Link, topic *core.Entity) error {
 		_ = c.found(checkNoLocal, place, example)
 		l.NoLocal = !c.enforce
 	}
-	if named && !isSubscriptionName(s.Name) {
+	if named && servicebus.CheckName(s.Name) != nil {
 		err = cmp.Or(err, c.found(checkSubscriptionName, place, example))
 	}
 	if topic == nil || topic.Info().Subscriptions < maxSubscriptions {

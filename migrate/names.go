@@ -3,22 +3,12 @@ package migrate
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/servicebus"
 )
-
-var allowedName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._/-]*[A-Za-z0-9])?$`)
-
-func isEntityName(name string) bool {
-	return len(name) <= maxNameLength && allowedName.MatchString(name)
-}
-
-func isSubscriptionName(name string) bool {
-	return len(name) <= maxSubscriptionName && allowedName.MatchString(name) && !strings.Contains(name, "/")
-}
 
 func placeNamed(name string) string {
 	if jms.IsTemporary(name) {
@@ -36,7 +26,7 @@ func (c *client) Addressing(a jms.Address) error {
 	}
 	before := c.findings
 	err := c.checkAddress(a, false)
-	if c.findings == before && len(a.Name) <= maxNameLength {
+	if c.findings == before && len(a.Name) <= servicebus.MaxPathLength {
 		c.recently().goodNames[a] = true
 	}
 	return err
@@ -55,10 +45,10 @@ func (c *client) checkAddress(a jms.Address, consumes bool) error {
 		return err
 	}
 	path := core.ParsePath(a.Name)
-	if !isEntityName(path.Name) {
+	if servicebus.CheckPath(path.Name) != nil {
 		return c.found(checkName, a.Name, example)
 	}
-	if name, _, _ := strings.Cut(path.Subscription, "$"); name != "" && !isSubscriptionName(name) {
+	if name, _, _ := strings.Cut(path.Subscription, "$"); name != "" && servicebus.CheckName(name) != nil {
 		return c.found(checkSubscriptionName, a.Name, example)
 	}
 	if c.isSDK() || path.Name != a.Name { // neither makes anything by using it

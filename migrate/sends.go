@@ -27,7 +27,7 @@ func (c *client) destination(e *core.Entity) *destination {
 	d := c.recently().destinations[e]
 	if d == nil {
 		d = &destination{place: placeOf(e), properties: e.Properties(), info: c.measure(e)}
-		if len(e.Spec().Name) <= 4*maxNameLength { // a list of destinations can be far longer, and is made anew for each send
+		if len(e.Spec().Name) <= 4*servicebus.MaxPathLength { // a list of destinations can be far longer, and is made anew for each send
 			c.recent.destinations[e] = d
 		}
 	}

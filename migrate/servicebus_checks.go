@@ -62,7 +62,7 @@ var (
 	checkName = define(Check{
 		ID: "entity-name", Title: "A queue or topic has a name that is not allowed", Severity: Breaks, tiers: bothTiers, refusal: core.Invalid, Source: pageNames,
 		Effect: "It would not create the entity.",
-		Advice: "Use up to 260 ASCII letters, digits and . - _ /, with a letter or digit at each end.",
+		Advice: "Use up to 260 ASCII letters, digits and . - _, in parts between single slashes, with a letter or digit at each end.",
 	})
 	checkSubscriptionName = define(Check{
 		ID: "subscription-name", Title: "A subscription has a name that is not allowed", Severity: Breaks, tiers: bothTiers, refusal: core.Invalid, Source: pageNames,

@@ -45,8 +45,6 @@ const (
 	maxConnections         = 5000
 	maxSubscriptions       = 2000
 	maxSQLFilters          = 2000
-	maxNameLength          = 260
-	maxSubscriptionName    = 50
 	maxSelectorLength      = 1024
 	maxIDLength            = 128
 	maxPropertySize        = 32 << 10

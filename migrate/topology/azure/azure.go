@@ -5,21 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/migrate/topology"
+	"github.com/busbar-mq/busbar/protocols/servicebus"
 	"github.com/busbar-mq/busbar/protocols/servicebus/isoduration"
-)
-
-// Service Bus's limits on names, in characters.
-const (
-	maxPathLength = 260 // of a queue or topic
-	maxNameLength = 50  // of a subscription or rule
 )
 
 // target is what the cloud and the emulator differ in.
@@ -85,37 +78,18 @@ func (to target) nameDurables(topic *topology.Entity) {
 	}
 }
 
-var (
-	nameForm = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?$`)
-	pathForm = regexp.MustCompile(`^[A-Za-z0-9]([\w./-]*[A-Za-z0-9])?$`)
-)
-
 func (to target) checkName(e *topology.Entity) error {
 	switch {
 	case e.Kind == core.KindTopic && jms.Feed(e.Kind, e.Name) != "":
 		return errors.New("there are no wildcards in Service Bus")
-	case e.Kind != core.KindSubscription && path.Clean(e.Name) != e.Name:
-		return errors.New("a name in Service Bus has no part between slashes that is empty or only dots")
 	case e.Kind != core.KindSubscription:
-		return checkForm(e.Name, pathForm, maxPathLength, "., -, _ and /")
+		return servicebus.CheckPath(e.Name)
 	case e.Durable == nil || !to.clientScoped:
-		return checkName(e.Name)
+		return servicebus.CheckName(e.Name)
 	case e.Durable.ClientID != "" && strings.ContainsAny(e.Durable.ClientID, `$/\?#%~`):
 		return errors.New(`the name of its resource has the client ID, and cannot carry $, /, \, ?, #, % or ~`)
 	}
-	return checkName(e.Durable.Name)
-}
-
-func checkName(name string) error { return checkForm(name, nameForm, maxNameLength, "., - and _") }
-
-func checkForm(name string, form *regexp.Regexp, maxLength int, punctuation string) error {
-	switch {
-	case !form.MatchString(name):
-		return fmt.Errorf("a name in Service Bus starts and ends with an ASCII letter or a digit, and has besides only %s", punctuation)
-	case len(name) > maxLength:
-		return fmt.Errorf("such a name in Service Bus has at most %d characters", maxLength)
-	}
-	return nil
+	return servicebus.CheckName(e.Durable.Name)
 }
 
 func (to target) noteWhatIsOurs(e *topology.Entity) {

@@ -11,6 +11,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/rule"
 	"github.com/busbar-mq/busbar/migrate/topology"
+	"github.com/busbar-mq/busbar/protocols/servicebus"
 	"github.com/busbar-mq/busbar/protocols/servicebus/isoduration"
 )
 
@@ -142,7 +143,7 @@ func (w *bicepWriter) entity(e *topology.Entity, symbol, parent, path string) {
 }
 
 func (w *bicepWriter) key(e *topology.Entity, key core.Key, parent, path string) {
-	if err := checkName(key.Name); err != nil {
+	if err := servicebus.CheckName(key.Name); err != nil {
 		w.notes.Add(topology.LeftOut, e.Place, "the key %.100q: %v", key.Name, err)
 		return
 	}

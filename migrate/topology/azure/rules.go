@@ -11,6 +11,7 @@ import (
 	"github.com/busbar-mq/busbar/core/rule"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/migrate/topology"
+	"github.com/busbar-mq/busbar/protocols/servicebus"
 	"github.com/busbar-mq/busbar/sqlfilter"
 )
 
@@ -49,7 +50,7 @@ func (to target) fitRule(e *topology.Entity, r *rule.Rule) (err error) {
 			to.notes.Add(topology.Changed, e.Place, "the rule $Default is named %s, which receivers see in RuleName", name)
 		}
 	}
-	if err := checkName(r.Name); err != nil {
+	if err := servicebus.CheckName(r.Name); err != nil {
 		return err
 	}
 	if r.Filter, err = to.fitFilter(e, r.Filter); err != nil {
