@@ -20,14 +20,11 @@ func (e *DeclareError) Unwrap() error { return e.Err }
 // made at run time survive a restart with the same file. A topic must precede its subscriptions.
 // Entities that were made on use take up Options.Defaults afresh. Nothing is deleted.
 func (b *Broker) Declare(definitions []Definition) error {
-	rules := make([][]*boundRule, len(definitions))
-	for i, d := range definitions {
-		var err error
-		if rules[i], err = b.compileRules(d.spec(), d.Rules); err != nil {
-			return &DeclareError{i, err}
-		}
+	rules, err := b.compileDefinitions(definitions)
+	if err != nil {
+		return err
 	}
-	return b.change(func() (ticket Ticket, _ error) {
+	return b.change(func() (Ticket, error) {
 		if err := b.checkDeclared(definitions); err != nil { // a faulty file changes nothing
 			return 0, err
 		}
@@ -36,16 +33,33 @@ func (b *Broker) Declare(definitions []Definition) error {
 				e.setProperties(nil)
 			}
 		}
-		for i := range definitions {
-			e, err := b.declare(definitions[i], rules[i])
-			if err != nil {
-				return ticket, &DeclareError{i, err}
-			}
-			e.declared, ticket = true, max(ticket, e.ticket)
+		if b.options.Resettable {
+			b.entities.declared = definitions
 		}
-		b.restartMovers()
-		return ticket, nil
+		return b.declareAll(definitions, rules)
 	})
+}
+
+func (b *Broker) compileDefinitions(definitions []Definition) (rules [][]*boundRule, err error) {
+	rules = make([][]*boundRule, len(definitions))
+	for i, d := range definitions {
+		if rules[i], err = b.compileRules(d.spec(), d.Rules); err != nil {
+			return nil, &DeclareError{i, err}
+		}
+	}
+	return rules, nil
+}
+
+func (b *Broker) declareAll(definitions []Definition, rules [][]*boundRule) (ticket Ticket, _ error) {
+	for i := range definitions {
+		e, err := b.declare(definitions[i], rules[i])
+		if err != nil {
+			return ticket, &DeclareError{i, err}
+		}
+		e.declared, ticket = true, max(ticket, e.ticket)
+	}
+	b.restartMovers()
+	return ticket, nil
 }
 
 func (b *Broker) checkDeclared(definitions []Definition) error {

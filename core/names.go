@@ -23,6 +23,7 @@ type entities struct {
 	// lastDeletion is the ticket that a reply must wait for if it may rest on an entity's absence.
 	lastDeletion Ticket
 	sweep        alarm
+	declared     []Definition // kept only for Reset
 }
 
 func (all *entities) init() {

@@ -30,6 +30,8 @@ type Options struct {
 	Limits Limits
 	// Budget, unless nil, is charged for what clients make the core hold.
 	Budget *budget.Budget
+	// Resettable allows Reset, for which the broker keeps the definitions that it was last given.
+	Resettable bool
 
 	sizes sizes
 	space *wal.Space

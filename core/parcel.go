@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/wal"
 )
@@ -92,6 +93,9 @@ type Upload struct {
 	parcel parcel
 	size   int64
 	err    error
+
+	whole    []byte // see Send.KeepWhole
+	wholeTab budget.Tab
 }
 
 // NewUpload starts the upload of a message whose first chunk has been parsed.
@@ -148,4 +152,5 @@ func (u *Upload) Abort() {
 	defer b.mu.Unlock()
 	delete(u.client.uploads, u)
 	b.closeParcel(&u.parcel, 0)
+	u.dropWhole()
 }

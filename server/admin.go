@@ -39,6 +39,8 @@ func (s *Server) adminOptions(o Options) admin.Options {
 func (s *service) startAdmin(o Options) {
 	s.startMigration(o)
 	options := s.adminOptions(o)
+	options.TestControls, options.Traffic = s.startTestControls(o), s.recording.traffic()
+	s.watchers = append(s.watchers, s.recording.watchers()...)
 	options.Broker, options.Provider, options.Bridges, options.Watchers = s.broker, s.provider, s.bridges, s.watchers
 	options.Migration = s.migration()
 	options.Export = s.export

@@ -60,6 +60,9 @@ func checkCluster(o Options) ([]byte, error) {
 	if !o.Cluster.Enabled() {
 		return nil, nil
 	}
+	if o.TestControls {
+		return nil, errControlsInCluster
+	}
 	if err := o.Cluster.Check(); err != nil {
 		return nil, err
 	}

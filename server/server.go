@@ -55,6 +55,10 @@ type Options struct {
 	Cluster config.Cluster
 	// Now, unless nil, is the wall clock that expiry and schedules follow.
 	Now func() time.Time
+	// TestControls lets those who may manage the broker reset it, move its clock and provoke faults.
+	TestControls bool
+	// RecordSize, unless 0, has the broker record the messages that are sent to it, and keep so many bytes of the latest.
+	RecordSize int64
 	// Logger receives the broker's log; nil discards it.
 	Logger *slog.Logger
 	// Profiles, unless nil, serves /debug/pprof/ to those who may manage the whole broker.
@@ -71,6 +75,7 @@ type Server struct {
 	audit        *audit.Trail
 	budget       *budget.Budget
 	panics       *socket.Panics
+	recording    *recording
 
 	// A server has either a broker or a cluster. Only in a cluster is it ever without a service.
 	broker  *core.Broker
@@ -150,7 +155,11 @@ func (s *Server) open(o Options) error {
 			o.Logger.Info("going without an optional listener", "error", err)
 		}
 	}
+	if s.recording, err = openRecording(o); err != nil {
+		return err
+	}
 	options := core.Options{
+		Resettable:      o.TestControls,
 		Disk:            s.disk,
 		Logger:          o.Logger,
 		Now:             o.Now,
@@ -300,6 +309,7 @@ func (s *Server) Close() error {
 			s.cluster.mesh.Close()
 		}
 		s.serving.Wait()
+		s.recording.close()
 		if s.journal != nil {
 			s.journal.Close()
 		}

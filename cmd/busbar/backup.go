@@ -1,13 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"runtime"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -29,35 +25,16 @@ entity keys and the passwords of bridges, but not the configuration file.`
 }
 
 func backUp(c *call) error {
+	var size int64
 	name := c.args[0]
-	if name == "-" {
-		if c.json || isTerminal(c.cmd.OutOrStdout()) {
-			return usagef("a backup to - needs standard output for itself: redirect it, and leave out --json")
-		}
-		_, err := download(c, c.out)
+	if name == "-" && isTerminal(c.cmd.OutOrStdout()) {
+		return usagef("a backup is not written to a terminal: redirect it")
+	}
+	err := c.save(name, func(to io.Writer) (err error) {
+		size, err = download(c, to)
 		return err
-	}
-	if existing, err := os.Lstat(name); err == nil && !existing.Mode().IsRegular() {
-		return usagef("%s is not a plain file; name one, or - for standard output", name)
-	} else if err == nil && !c.isOn("force") {
-		return usagef("%s exists; add --force to replace it", name)
-	}
-	partial, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".partial-*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", name, errors.Unwrap(err))
-	}
-	defer os.Remove(partial.Name())
-	size, err := download(c, partial)
-	if err == nil {
-		err = partial.Sync()
-	}
-	if err = cmp.Or(err, partial.Close()); err == nil {
-		err = os.Rename(partial.Name(), name)
-	}
-	if err == nil {
-		err = syncFolder(filepath.Dir(name))
-	}
-	if err != nil {
+	})
+	if err != nil || name == "-" {
 		return err
 	}
 	return c.result(object{"file": name, "bytes": size}, "saved %s to %s", formatBytes(size), name)
@@ -80,16 +57,4 @@ func download(c *call, to io.Writer) (int64, error) {
 		return size, fmt.Errorf("the backup broke off after %s: %w", formatBytes(size), interruptedOr(ctx, err))
 	}
 	return size, nil
-}
-
-// syncFolder makes a new name last. Windows has no call for that.
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(folder.Sync(), folder.Close())
 }

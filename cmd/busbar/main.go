@@ -51,7 +51,7 @@ Exit status: 1 failed, 2 wrong usage, 3 not found, 4 refused, 5 unreachable, 6 d
 	addGroup(root, "Entities:", queues.command(), topics.command(), subscriptions.command(), rules.command(), newBridgeCommand())
 	addGroup(root, "Messages:", newSendCommand(), newReceiveCommand(), newPeekCommand(), newExplainCommand(), newDeadLettersCommand(), newRemoveCommand(), newPurgeCommand())
 	addGroup(root, "Watch a broker:", newStatusCommand(), newHealthCommand(), newConnectionsCommand(), newAuditCommand(), newPerfCommand())
-	addGroup(root, "Migration:", newMigrateCommand())
+	addGroup(root, "Migration and testing:", newMigrateCommand(), newTestCommand())
 	root.AddCommand(newVersionCommand())
 	giveStatuses(root)
 	return root

@@ -11,6 +11,7 @@ var migrateCommands = []func() *cobra.Command{
 	newReportCommand, newClearReportCommand,
 
 	// Messages.
+	newDumpCommand, newRecordCommand, newReplayCommand, newCompareCommand,
 }
 
 func newMigrateCommand() *cobra.Command {

@@ -24,6 +24,7 @@ const allowAnonymousUsage = "serve addresses other than loopback with no users o
 
 type serveFlags struct {
 	folderFlags
+	testing                                 testingFlags
 	cluster                                 clusterFlags
 	enforce                                 bool
 	listen                                  []string
@@ -41,6 +42,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	f.cluster.register(flags)
 	flags.String("target", "", "record what clients do that would break on `BROKER`: servicebus-premium or servicebus-standard")
 	flags.BoolVar(&f.enforce, "enforce", false, "also behave like the target")
+	f.testing.register(flags)
 	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
 	flags.BoolVar(&f.pprof, "pprof", false, "serve Go's profiles at /debug/pprof/ to those who may manage the broker")
@@ -77,6 +79,9 @@ func (f *serveFlags) options(flags *pflag.FlagSet) (o server.Options, err error)
 		o.Config.Enforce = f.enforce
 	}
 	if err := chooseByFlag(&o.Config.Target, flags.Lookup("target"), migrate.Targets); err != nil {
+		return o, err
+	}
+	if err := f.testing.apply(&o, flags); err != nil {
 		return o, err
 	}
 

@@ -73,7 +73,7 @@ func TestEachRouteNeedsItsRight(t *testing.T) {
 		"POST /api/queues/{queue}/send":    "send manage", "POST /api/topics/{topic}/send": "send manage",
 		"GET " + subscription + "/rules": "listen manage", "GET " + subscription + "/rules/{rule}": "listen manage",
 		"GET /api/messages/{source}": "listen manage", "GET /api/messages/{source}/{sequence}": "listen manage",
-		"GET /api/messages/{source}/{sequence}/body": "listen manage",
+		"GET /api/messages/{source}/{sequence}/body": "listen manage", "GET /api/dump": "listen manage",
 	}
 	callers := [][2]string{
 		{"nobody", ""}, {"wrong", basic("manage", "guess")}, {"other", token("api")},

@@ -43,6 +43,9 @@ type Options struct {
 	Watchers watch.Watchers
 	// Migration is nil unless the broker has a target.
 	Migration *Migration
+	// TestControls is nil unless the broker allows them.
+	TestControls *TestControls
+	Traffic      Traffic
 
 	Broker   *core.Broker
 	Provider *jms.Provider
@@ -80,6 +83,8 @@ type API struct {
 	// updating keeps one merge from undoing another.
 	updating sync.Mutex
 	backups  atomic.Int32 // under way
+
+	recordingReaders recentUsers
 }
 
 // A route is one operation. Its function writes the reply, or returns an error before it has begun to.
@@ -142,6 +147,8 @@ func routes() []route {
 		{"DELETE", ClusterPath + "/nodes/{node}", inCluster((*call).removeNode), nil},
 		{"GET", "/api/migration", forManagers((*call).showMigration), nil},
 		{"DELETE", "/api/migration", forManagers((*call).clearMigration), nil},
+		{"GET", "/api/dump", (*call).dump, []string{"source"}},
+		{"GET", "/api/recording", forManagers((*call).recording), []string{"from", "entity"}},
 		// A bridge can reach any entity.
 		{"GET", BridgesPath, forManagers((*call).listBridges), nil},
 		{"POST", BridgesPath, forManagers((*call).createBridge), nil},
@@ -154,7 +161,7 @@ func routes() []route {
 			route{"PATCH", entity, (*call).updateEntity, nil},
 			route{"DELETE", entity, (*call).deleteEntity, nil})
 	}
-	return all
+	return append(all, testRoutes()...)
 }
 
 const descriptionPath = "/api/openapi.yaml"

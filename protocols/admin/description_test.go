@@ -146,6 +146,7 @@ func TestRequestsHaveTheFieldsDescribed(t *testing.T) {
 	for name, body := range map[string]any{
 		"NewEntity": newEntity{}, "EntityUpdate": entityUpdate{}, "Rule": ruleView{}, "Headers": headers{}, "NewMessage": newMessage{},
 		"Removal": removal{}, "Resubmission": resubmission{}, "Sample": sample{}, "Trial": trial{}, "NewBridge": bridge.Spec{},
+		"NewFault": newFault{}, "ClockMove": clockMove{},
 	} {
 		fields, _ := jsonFields(reflect.TypeOf(body))
 		slices.Sort(fields)

@@ -289,6 +289,72 @@ paths:
   /api/cluster/nodes/{node}:
     parameters: [{name: node, in: path, required: true, schema: {type: string}}]
     delete: {summary: Take a node out of the cluster for good, responses: *done}
+  /api/dump:
+    get:
+      summary: The messages of entities as a message file, changing nothing (Listen on each)
+      description: docs/message-files.md has the format. A failure part of the way breaks the connection.
+      parameters:
+        - name: source
+          in: query
+          description: |
+            A queue, topic or subscription with all that it holds, or one's `/$DeadLetterQueue` alone. May be repeated.
+            Without any it is every entity, which needs Listen on the namespace.
+          schema: *names
+      responses:
+        "200":
+          description: One message a line
+          headers: {Busbar-Count-Hint: {description: About how many messages will come, schema: {type: integer}}}
+          content: {application/jsonl: {}}
+        default: *error
+  /api/recording:
+    get:
+      summary: Recorded traffic as a message file (Manage on the namespace)
+      description: Refused with 409 unless the broker was started with `--record`. To follow the recording, ask again from `Busbar-Next`.
+      parameters:
+        - {name: from, in: query, description: "`0` for the oldest message that is kept, `now`, or an earlier reply's `Busbar-Next`", schema: {type: string, default: "0"}}
+        - {name: entity, in: query, description: "Only what was sent to a name that fits this pattern, in which `*` is any text. May be repeated", schema: *names}
+      responses:
+        "200":
+          description: One message a line, up to the present
+          headers:
+            Busbar-Next: {description: Where the next request starts, schema: {type: integer}}
+            Busbar-Gaps: {description: "A trailer. Above 0, messages are missing: too large to record, damaged, or pushed out unread", schema: {type: integer}}
+          content: {application/jsonl: {}}
+        default: *error
+
+  /api/test/reset:
+    post:
+      summary: Make the broker as it was at its first start
+      description: Like all calls below /api/test, it needs Manage on the namespace, and is refused with 409 unless the broker was started with `--test-controls`.
+      requestBody: {required: true, content: {application/json: {schema: {type: object, maxProperties: 0}}}}
+      responses: *done
+  /api/test/clock:
+    get:
+      summary: The broker's clock
+      responses: &clock
+        "200": {description: The clock, content: {application/json: {schema: {$ref: "#/components/schemas/Clock"}}}}
+        default: *error
+    post:
+      summary: Move the clock forward. What falls due has happened when the reply comes
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ClockMove"}}}}
+      responses: *clock
+  /api/test/faults:
+    get:
+      summary: List the faults, with how often each has struck
+      responses:
+        "200":
+          description: All of them
+          content: {application/json: {schema: {type: object, properties: {total: {type: integer}, items: {type: array, items: &faultSchema {$ref: "#/components/schemas/Fault"}}}}}}
+        default: *error
+    post:
+      summary: Put a fault in force
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewFault"}}}}
+      responses: {"201": {description: The fault, content: {application/json: {schema: *faultSchema}}}, default: *error}
+    delete: {summary: Remove all faults, responses: *done}
+  /api/test/faults/{fault}:
+    parameters: [{name: fault, in: path, required: true, schema: {type: integer}}]
+    delete: {summary: Remove a fault, responses: *done}
+
   /api/bridges:
     get:
       summary: List bridges (Manage on the namespace, as for all bridge calls)
@@ -715,3 +781,31 @@ components:
       properties:
         {name: *string, mode: *mode, url: *string, remote: *string, local: *string, selector: *string, declared: *boolean, state: *string, since: *time,
          error: *string, moved: *integer, setAside: *integer, echoes: *integer, failures: *integer}
+    Clock:
+      type: object
+      properties:
+        time: *time
+        ahead: {type: string, description: How far it is ahead of the real time}
+    ClockMove:
+      type: object
+      required: [advance]
+      properties:
+        advance: {type: string, description: "From 1ms to 1000h, such as 90s, 10m or 14d"}
+    NewFault:
+      type: object
+      required: [kind]
+      properties: &faultFields
+        kind: {enum: [drop-connection, lost-confirmation, server-busy, lost-lock, duplicate, latency]}
+        entity: {type: string, default: "*", description: "A name or path in any letter case, in which `*` is any text. A topic's covers its subscriptions"}
+        "on": {enum: [send, settle], description: "When it strikes. The default is send, but lost-lock has only settle, and server-busy only send"}
+        probability: {type: number, default: 1, exclusiveMinimum: 0, maximum: 1}
+        seed: {type: integer, default: 0, description: Decides which messages it strikes}
+        after: {type: integer, default: 0, description: It spares so many of each entity's messages first}
+        count: {type: integer, default: 0, description: It strikes at most so often; 0 is without end}
+        delay: {type: string, description: "For latency, and up to 10m"}
+    Fault:
+      type: object
+      properties:
+        <<: *faultFields
+        id: *integer
+        struck: {type: integer, description: How often it has struck}

@@ -157,6 +157,11 @@ func (in *incoming) startRequest(raw []byte, tx *transaction) error {
 	if l := c.named[linkName{request.AssociatedLink(), frame.RoleReceiver}]; l != nil {
 		caller.SessionID = l.outgoing.sessionID
 	}
+	if c.watch != nil {
+		if sends := caller.Scheduling(request); sends != nil {
+			return c.scheduleWatched(caller, request, sends, to)
+		}
+	}
 	if r.turns == nil {
 		r.turns = make(chan struct{}, maxRunningRequests)
 	}

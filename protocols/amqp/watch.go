@@ -75,6 +75,20 @@ func (in *incoming) watchSend(send *core.Send, tx *transaction, upload *core.Upl
 	return c.watch.Sending(in.watched, c.batch.sends[c.batch.sendCount:][:1])
 }
 
+// scheduleWatched carries out a request on the connection's own goroutine, since observers get one call at a time.
+func (c *conn) scheduleWatched(caller servicebus.Caller, request *servicebus.Request, sends []core.Send, replyTo *outgoing) error {
+	if err := c.watch.Sending(nil, sends); err != nil {
+		return err
+	}
+	var reply []byte
+	c.wire.KeepBeating(func() { reply = caller.Schedule(request, sends) })
+	for i := range sends {
+		c.watch.Sent(nil, &sends[i])
+	}
+	c.requests.queueReply(replyTo, reply)
+	return nil
+}
+
 func (o *outgoing) watchSettlement(s core.Settlement, tx *transaction) core.Settlement {
 	if o.watched == nil {
 		return s

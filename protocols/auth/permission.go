@@ -37,6 +37,11 @@ func Match(pattern, name string) bool {
 	return false
 }
 
+// MatchFold is Match in any letter case.
+func MatchFold(pattern, name string) bool {
+	return Match(strings.ToLower(pattern), strings.ToLower(name))
+}
+
 const allRights = core.RightSend | core.RightListen | core.RightManage
 
 // permissions are in lower case, with the rights that manage implies spelled out.

@@ -9,6 +9,7 @@ import (
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/upload"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 // handOver bounds how many messages the core gets at once, and so how long it holds its lock.
@@ -16,11 +17,12 @@ const handOver = 256
 
 // intake is the local end of a pull or a copy.
 type intake struct {
-	bridge *bridge
-	conn   *jms.Connection
-	to     *core.Entity
-	sends  [handOver]core.Send
-	buffer []byte
+	bridge  *bridge
+	conn    *jms.Connection
+	watched *watch.Connection // nil unless somebody watches
+	to      *core.Entity
+	sends   [handOver]core.Send
+	buffer  []byte
 }
 
 func (in *intake) find() (err error) {
@@ -82,7 +84,7 @@ func (in *intake) takeAll(batch []arrival, counts *Counts) bool {
 			return false
 		}
 	}
-	if _, err := in.conn.SendAll(sends); err != nil {
+	if _, err := in.sendAll(sends); err != nil {
 		return false
 	}
 	counts.Moved += int64(len(sends))
@@ -131,6 +133,13 @@ func (in *intake) prepare(a arrival) ([]byte, error) {
 	return in.buffer[start:], nil
 }
 
+func (in *intake) sendAll(sends []core.Send) (core.Ticket, error) {
+	if in.watched != nil {
+		return in.watched.SendAll(nil, sends)
+	}
+	return in.conn.SendAll(sends)
+}
+
 func (in *intake) address(s *core.Send, to *core.Entity, raw []byte) error {
 	s.To, s.Upload = to, nil // the core leaves one behind after a large message
 	return s.Message.Parse(raw)
@@ -140,7 +149,7 @@ func (in *intake) put(to *core.Entity, raw []byte) error {
 	if err := in.address(&in.sends[0], to, raw); err != nil {
 		return refusal{reasonMalformed, err}
 	}
-	_, err := in.conn.SendAll(in.sends[:1])
+	_, err := in.sendAll(in.sends[:1])
 	if upload.IsBadMessage(err) {
 		return refused(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
 // maxBridges bounds what the API can make the broker run.
@@ -25,6 +26,8 @@ type Options struct {
 	Dir string
 	// MaxMessageSize is the largest body that is pulled; a larger message is set aside. The default is 100 MiB.
 	MaxMessageSize int64
+	// Watchers see the messages that are pulled or copied in.
+	Watchers watch.Watchers
 
 	pacing pacing
 }

@@ -30,7 +30,13 @@ var errBrowsed = errors.New("the whole queue has been seen")
 
 // pull stores one batch while the next is arriving.
 func (b *bridge) pull(ctx context.Context, local *jms.Connection) error {
-	in := &intake{bridge: b, conn: local}
+	watched, err := b.options.Watchers.Open(local.Client, jms.Peer{Protocol: "bridge", Address: b.publicURL()}, "", nil)
+	if err != nil {
+		return err
+	} else if watched != nil {
+		defer watched.Closed()
+	}
+	in := &intake{bridge: b, conn: local, watched: watched}
 	defer in.letGo()
 	if err := in.find(); err != nil {
 		return err

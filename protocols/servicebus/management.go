@@ -206,9 +206,7 @@ func (c *call) purge() (answer, error) {
 }
 
 func (c *call) schedule() (answer, error) {
-	messages := items(&c.arguments, "messages", "maps that each have a message", func(v encoding.Value) ([]byte, bool) {
-		return v.Lookup("message").Binary()
-	})
+	messages := c.scheduledMessages()
 	if c.err != nil {
 		return answer{}, c.err
 	}

@@ -173,6 +173,13 @@ func (d *Duplex) Interrupt(cause error) {
 	})
 }
 
+// Cut is Interrupt without further output: what has not been written yet is thrown away.
+func (d *Duplex) Cut(cause error) {
+	d.failed.Store(true)
+	d.Out.muted.Store(true)
+	d.Interrupt(cause)
+}
+
 func (d *Duplex) expire() {
 	_ = d.conn.SetReadDeadline(time.Unix(1, 0))
 	_ = d.conn.SetWriteDeadline(time.Now().Add(CloseTimeout))

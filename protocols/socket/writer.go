@@ -42,6 +42,7 @@ type Writer struct {
 	tab      budget.Tab
 	waiting  int
 	retrying atomic.Bool // see awaitsMemory
+	muted    atomic.Bool // see Duplex.Cut
 }
 
 // NewWriter returns a writer to conn. After the socket has been full, drained is
@@ -117,7 +118,9 @@ func (w *Writer) Flush() {
 	}
 	w.setWaiting(0)
 	w.written = 0
-	if w.wire != nil {
+	if w.muted.Load() {
+		w.written = w.Len()
+	} else if w.wire != nil {
 		w.wire.send(w.conn, *w.buf)
 		w.written = w.Len()
 	} else if w.raw != nil {

@@ -78,6 +78,13 @@ func (c *Connection) Drop(cause error) {
 	}
 }
 
+// Cut is Drop as a failed network does it: the client gets nothing more, and no goodbye.
+func (c *Connection) Cut(cause error) {
+	if c.wire != nil {
+		c.wire.Cut(cause)
+	}
+}
+
 // Detach ends the link soon, from any goroutine. STOMP can only do that by ending the connection.
 func (l *Link) Detach(cause error) {
 	c := l.connection
@@ -130,7 +137,10 @@ func (c *Connection) Sending(l *Link, sends []core.Send) (err error) {
 }
 
 // Sent tells the observers.
-func (c *Connection) Sent(l *Link, s *core.Send) { c.tell(func(o Observer) { o.Sent(l, s) }) }
+func (c *Connection) Sent(l *Link, s *core.Send) {
+	c.tell(func(o Observer) { o.Sent(l, s) })
+	s.DropWhole()
+}
 
 // SendAll is core.Client.SendAll between Sending and Sent.
 func (c *Connection) SendAll(l *Link, sends []core.Send) (core.Ticket, error) {

@@ -28,7 +28,7 @@ type Observer interface {
 
 	// Addressing comes before the destination of a send is looked up or made, if no link names it.
 	Addressing(jms.Address) error
-	// Sending comes before the core sees a message. The link is nil outside AMQP.
+	// Sending comes before the core sees a message. The link is nil outside AMQP, and for a request to schedule.
 	Sending(*Link, *core.Send) error
 	// Sent follows once the core has decided: see the send's Err. It may not be stored yet.
 	Sent(*Link, *core.Send)

@@ -79,6 +79,9 @@ func (Spelling) ReadDuration(key, typed string) (time.Duration, error) {
 	return readValue(key, typed, timeout)
 }
 
+// ReadSize reads a size in bytes, such as 100MiB. An error starts with the key.
+func (Spelling) ReadSize(key, typed string) (int64, error) { return readValue(key, typed, size) }
+
 // ShowDuration is the reverse of ReadDuration.
 func (Spelling) ShowDuration(d time.Duration) string { return formatDuration(d) }
 
