@@ -50,6 +50,12 @@ func (f folder) with(name string, data []byte) folder {
 	return changed
 }
 
+func (f folder) withoutPages() folder {
+	f = maps.Clone(f)
+	maps.DeleteFunc(f, func(name string, _ []byte) bool { return strings.Contains(name, ".pages") })
+	return f
+}
+
 func (f folder) flipped(name string, offset int) folder {
 	data := bytes.Clone(f[name])
 	data[offset] ^= 1 << (offset % 8)

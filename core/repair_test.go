@@ -85,13 +85,7 @@ func TestRepairRebuildsLostPagesFromTheLog(t *testing.T) {
 	withSamples(t, func(r *rig, s *samples) {
 		want, _, err := r.served(s.stopped.disk())
 		r.must(err)
-		harmed := s.stopped
-		for name := range harmed {
-			if strings.HasSuffix(name, ".pages") {
-				harmed = harmed.with(name, nil)
-			}
-		}
-		got := r.repairs(harmed, `queue "late", dead letters: messages found again`, `queue "old": messages not found again`, "message IDs forgotten")
+		got := r.repairs(s.stopped.withoutPages(), `queue "late", dead letters: messages found again`, `queue "old": messages not found again`, "message IDs forgotten")
 		r.expectNames(got, "recovered-1", "the squeezed one", "the squeezed two")
 		for id, m := range want.messages {
 			if id.entity != "old" && got.messages[id] != m {
@@ -195,19 +189,47 @@ func TestRepairCanBeRunAgainAfterAPowerCut(t *testing.T) {
 	})
 }
 
+func TestALogThatIsNeverIdleIsVouchedForToo(t *testing.T) {
+	withRig(t, Options{sizes: damageSizes}, func(r *rig) {
+		for _, name := range numbers(1000, 1024) {
+			r.send(r.queue("q"), draft{name: "<" + name + ">"})
+			r.sleep(tickPeriod / 2)
+		}
+		f := folderOf(r, r.options.Disk)
+		cut, offset := f.find(r, "<1010>")
+		for name, data := range f {
+			if strings.HasSuffix(name, ".log") && name > cut {
+				f[name] = data[:0]
+			}
+		}
+		if _, _, err := r.served(f.with(cut, f[cut][:offset]).disk()); !errors.As(err, new(*wal.DamageError)) {
+			r.Errorf("a start gave %v", err)
+		}
+	})
+}
+
 func TestRepairOfALongLogKeepsFewPagesInMemory(t *testing.T) {
 	withRig(t, Options{}, func(r *rig) {
 		r.send(r.queue("q"), draft{}.named(numbers(0, 900)...)...)
 		r.restart()
-		harmed := folderOf(r, r.options.Disk).with("checkpoint", nil).with("checkpoint.copy", nil)
-		options := r.options
-		options.Disk = harmed.disk()
-		s, err := salvageDisk(options)
-		if r.must(err); s.b.paging.refs > 2*tinySizes.residentRefs {
-			r.Errorf("%d references are in memory", s.b.paging.refs)
+		sound := folderOf(r, r.options.Disk)
+		for _, harmed := range []folder{sound.with("checkpoint", nil).with("checkpoint.copy", nil), sound.withoutPages()} {
+			options := r.options
+			options.Disk = harmed.disk()
+			s, err := salvageDisk(options)
+			if r.must(err); s.b.paging.refs > 2*tinySizes.residentRefs {
+				r.Errorf("%d references are in memory", s.b.paging.refs)
+			}
+			got := r.repairs(harmed) // a file that was squeezed meanwhile has lost the names of its messages' queue
+			if all := slices.Concat(got.names("q"), got.names("recovered-1"), got.names("recovered-2")); !sameSet(all, numbers(0, 900)) {
+				r.Errorf("%d messages are left", len(all))
+			}
 		}
-		r.expectNames(r.repairs(harmed), "q", numbers(0, 900)...)
 	})
+}
+
+func sameSet(x, y []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(x)), slices.Sorted(slices.Values(y)))
 }
 
 func TestAFailingDiskIsNoDamage(t *testing.T) {

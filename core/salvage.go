@@ -107,6 +107,11 @@ func (s *salvager) restore() wal.Position {
 // storePages writes the pages that have changed, and returns the state that names them.
 func (s *salvager) storePages() ([]byte, error) {
 	g := &s.b.paging
+	for segment := range s.log.Segments() { // the salvager of replayPast writes sheets too
+		if segment.Kind() == wal.KindPages {
+			g.lastSheet = max(g.lastSheet, segment)
+		}
+	}
 	g.lastSheet = g.lastSheet.Next()
 	sheet := wal.NewSheet(g.lastSheet, 0)
 	state := s.b.snapshot(sheet)

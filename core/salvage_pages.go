@@ -37,8 +37,8 @@ func (s *salvager) rebuildPages(lost []*lostPage, checkpoint wal.Position) {
 		}
 		s.notePage(p, found)
 		s.replacePage(p.page, found)
+		s.trim()
 	}
-	s.b.paging.lastSheet = past.b.paging.lastSheet
 	s.fail(past.err)
 }
 

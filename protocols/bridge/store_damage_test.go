@@ -44,10 +44,15 @@ func TestADamagedStoreIsNamedAndRestoredFromItsCopy(t *testing.T) {
 	}
 }
 
-func TestAStoreWithoutChecksumOrCopyLoads(t *testing.T) {
-	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, storeName), []byte(`{"brokerId": "ID", "bridges": [{"name": "b"}]}`), 0o600))
-	if got, err := load(dir); err != nil || got.BrokerID != "ID" || len(got.Bridges) != 1 {
-		t.Fatalf("loaded %+v, %v", got, err)
+func TestStoresOfEarlierVersionsLoad(t *testing.T) {
+	for _, text := range []string{
+		`{"brokerId": "ID", "bridges": [{"name": "b"}]}`,
+		`{"brokerId": "ID", "bridges": [{"name": "b"}], "checksum": "0d780e31"}`,
+	} {
+		dir := t.TempDir()
+		check(t, os.WriteFile(filepath.Join(dir, storeName), []byte(text), 0o600))
+		if got, err := load(dir); err != nil || got.BrokerID != "ID" || len(got.Bridges) != 1 {
+			t.Errorf("loaded %+v, %v", got, err)
+		}
 	}
 }
