@@ -136,6 +136,17 @@ func TestRepairGoesOnPastALostBatch(t *testing.T) {
 	})
 }
 
+func TestRepairNamesTheMessagesOfAHoleWithinABatch(t *testing.T) {
+	withRig(t, Options{sizes: damageSizes}, func(r *rig) {
+		r.send(r.queue("q"), draft{size: 100}.named("<1>", "<2>", "<3>", "<4>", "<5>")...)
+		f := r.sealedFolder()
+		name, from := f.find(r, "<2>")
+		_, to := f.find(r, "<4>")
+		clear(f[name][from : to+3])
+		r.expectNames(r.repairs(f, "already settled: 2 (sequence 2-3)", "messages lost: 1 (sequence 4)"), "q", "<1>", "<5>")
+	})
+}
+
 func TestRepairServesNoMessageInPart(t *testing.T) {
 	withRig(t, Options{sizes: damageSizes}, func(r *rig) {
 		raw, sends := draft{name: "start" + strings.Repeat(".", 100) + "middle" + strings.Repeat(".", 100) + "finish"}.encode(), []Send{{To: r.queue("q")}}

@@ -281,6 +281,8 @@ func (e *Entity) restoreRule(d *decoder) {
 	bound, err := e.broker.compileStored(r)
 	if d.abort(err); d.err == nil {
 		e.bindRule(bound)
+	} else {
+		delete(e.rules.stored, key) // or a repair would store it again
 	}
 }
 

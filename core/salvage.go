@@ -34,8 +34,8 @@ type salvager struct {
 	// standIns are the entities made up for those whose definitions are lost.
 	standIns  map[*Entity]*Damage
 	lastSpare uint64 // see spareID
-	// sinceGap holds the gap that was the last when a queue last got a message.
-	sinceGap  map[*queue]*Damage
+	// sinceGap holds the queues that have got a message since the last hole in the log.
+	sinceGap  map[*queue]bool
 	published []wal.Segment // the parcels of the batch being applied
 }
 
@@ -43,7 +43,7 @@ func newSalvager(options Options, log *wal.Inspection, f *findings) *salvager {
 	s := &salvager{
 		findings: f, log: log, reader: log.NewReader(), lastSpare: maxEntityID,
 		unreadable: map[wal.Location]*Damage{}, verified: map[wal.Location]struct{}{}, strays: map[wal.Location]*Damage{},
-		standIns: map[*Entity]*Damage{}, sinceGap: map[*queue]*Damage{},
+		standIns: map[*Entity]*Damage{}, sinceGap: map[*queue]bool{},
 	}
 	s.reset(options)
 	return s

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -47,7 +48,7 @@ func (s *salvager) replayPast(lost []*lostPage, checkpoint wal.Position) *salvag
 	past := newSalvager(s.b.options, s.log, newFindings())
 	past.lenient, past.gap, past.b.paging.lastSheet = true, &Damage{}, s.b.paging.lastSheet
 	for _, e := range s.entitiesInOrder() {
-		past.fail(past.b.applyEntity(e.stored))
+		past.fail(cmp.Or(past.b.applyEntity(e.root.stored), past.b.applyEntity(e.stored)))
 	}
 	for id, parcel := range s.b.bodies.segments {
 		for _, chunk := range parcel.chunks {

@@ -33,14 +33,14 @@ func (s *salvager) applyStretch(stretch *wal.Stretch) {
 		}
 	}
 	var unclaimed wal.Location // a body that no record has named yet
-	suspectUnclaimed := func() {
-		if unclaimed != (wal.Location{}) && !stretch.Whole {
+	passHole := func() {
+		if clear(s.sinceGap); unclaimed != (wal.Location{}) {
 			s.strays[unclaimed] = s.gap
 		}
 	}
 	for record := range stretch.Records {
 		if record.Kind == 0 && !stretch.Whole { // if the hole was a body, the next record says whose
-			suspectUnclaimed()
+			passHole()
 			s.unreadable[record.Location], record.Kind = s.gap, recordBody
 		}
 		if unclaimed = (wal.Location{}); record.Kind == recordBody && record.Data != nil {
@@ -55,7 +55,9 @@ func (s *salvager) applyStretch(stretch *wal.Stretch) {
 		}
 		s.applyLeniently(record, stretch.Whole)
 	}
-	suspectUnclaimed()
+	if !stretch.Whole {
+		passHole()
+	}
 	c.lastBody = wal.Record{}
 	for _, id := range s.published { // a long log must not pile up the parcels of its transactions
 		if parcel := b.bodies.segments[id]; parcel != nil && parcel.live == 0 {
@@ -148,10 +150,10 @@ func (s *salvager) enqueue(record wal.Record) {
 // noteSkipped names the messages of a gap by the numbers that a queue has passed over since.
 func (s *salvager) noteSkipped(q *queue, seq uint64) {
 	n := q.numbering
-	if s.gap != s.fromScratch && s.wanted == nil && s.sinceGap[n] != s.gap && seq > n.appliedSeq+1 && s.standIns[q.entity] == nil {
+	if s.gap != s.fromScratch && s.wanted == nil && !s.sinceGap[n] && seq > n.appliedSeq+1 && s.standIns[q.entity] == nil {
 		s.effectOn(s.gap, MessagesMissing, n).cover(n.appliedSeq+1, seq-1, seq-1-n.appliedSeq)
 	}
-	s.sinceGap[n] = s.gap
+	s.sinceGap[n] = true
 }
 
 // checkParcel gives a parcel an unreadable chunk if a gap has taken any of its own, so that it is not served in part.

@@ -133,8 +133,8 @@ func (s *salvager) verifyBodies() {
 	slices.SortStableFunc(pages, func(x, y *page) int { return cmp.Compare(firstFile(x), firstFile(y)) })
 	var records []wal.Location
 	for _, p := range pages {
-		if !s.load(p) {
-			return
+		if p.live == 0 || !s.load(p) {
+			continue
 		}
 		if records = records[:0]; len(s.verified) > maxVerified {
 			clear(s.verified)

@@ -54,7 +54,7 @@ func writeFolderSample(t *testing.T) {
 	s.run("queue create orders")
 	s.run("send orders", "before the checkpoint")
 	s.run("bridge create gone --mode pull --remote orders --local orders --selector FALSE --remote-url", s.url)
-	s.run("bridge delete gone --yes")
+	s.run("bridge delete gone")
 	s.broker.Stop(t, syscall.SIGTERM)
 
 	s = newShell(t, "--data", data)
