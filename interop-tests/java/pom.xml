@@ -10,6 +10,7 @@
   <!-- Each client needs a class path of its own: the two Qpid JMS lines share class names, and Spring Boot pins versions. -->
   <modules>
     <module>harness</module>
+    <module>../../examples/order-service</module>
     <module>jakarta</module>
     <module>javax</module>
     <module>azure-sdk</module>

@@ -56,6 +56,22 @@ public final class Broker implements AutoCloseable {
         return this;
     }
 
+    /** Gives {@code busbar serve} further flags. */
+    Broker with(String... more) {
+        flags.addAll(List.of(more));
+        return this;
+    }
+
+    /** What a command printed, and how it ended. */
+    public record Outcome(int status, String stdout, String stderr) {}
+
+    /** Runs a command of the binary against this broker. */
+    public Outcome command(String... arguments) throws IOException {
+        ProcessBuilder command = busbar(arguments);
+        command.command().addAll(List.of("--url", url()));
+        return finish(command.start(), "");
+    }
+
     /** Makes the broker listen there, instead of on a free port. */
     Broker at(String host, int port) {
         this.host = host;
@@ -70,15 +86,20 @@ public final class Broker implements AutoCloseable {
 
     /** Runs a command of the binary to its end, and returns what it printed. */
     static String run(String input, String... arguments) throws IOException {
-        Process command = busbar(arguments).start();
+        Outcome outcome = finish(busbar(arguments).start(), input);
+        if (outcome.status() != 0) {
+            throw new IOException("busbar " + arguments[0] + " failed: " + outcome.stderr());
+        }
+        return outcome.stdout();
+    }
+
+    private static Outcome finish(Process command, String input) throws IOException {
         try (OutputStream stdin = command.getOutputStream()) {
             stdin.write(input.getBytes(UTF_8));
         }
         String stdout = new String(command.getInputStream().readAllBytes(), UTF_8);
-        if (command.onExit().join().exitValue() != 0) {
-            throw new IOException("busbar " + arguments[0] + " failed: " + new String(command.getErrorStream().readAllBytes(), UTF_8));
-        }
-        return stdout;
+        String stderr = new String(command.getErrorStream().readAllBytes(), UTF_8);
+        return new Outcome(command.onExit().join().exitValue(), stdout, stderr);
     }
 
     private static ProcessBuilder busbar(String... arguments) {

@@ -43,8 +43,8 @@ public final class Brokers implements BeforeEachCallback, AfterEachCallback {
     }
 
     /** Starts a broker with a data folder for this test alone, with the given YAML config unless that is empty. */
-    public Broker own(String config) throws IOException {
-        return start(new Broker(Storage.DATA_FOLDER, config));
+    public Broker own(String config, String... flags) throws IOException {
+        return start(new Broker(Storage.DATA_FOLDER, config).with(flags));
     }
 
     /** Is like {@link #own}, and this JVM trusts the broker's certificate. */

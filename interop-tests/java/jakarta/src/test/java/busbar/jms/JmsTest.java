@@ -65,8 +65,8 @@ abstract class JmsTest extends BrokerTest {
         useOwnBroker("");
     }
 
-    void useOwnBroker(String config) throws IOException {
-        broker = brokers.own(config);
+    void useOwnBroker(String config, String... flags) throws IOException {
+        broker = brokers.own(config, flags);
     }
 
     /** Does {@code kill -9} and a restart. Connections made before it are dead. */
