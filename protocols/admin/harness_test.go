@@ -12,7 +12,7 @@ import (
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
-	"github.com/busbar-mq/busbar/migrate/traffic"
+	messagefile "github.com/busbar-mq/busbar/migrate/traffic"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/bridge"
 	"github.com/busbar-mq/busbar/server/config"
@@ -57,7 +57,7 @@ func newRig(t tester, changes ...func(*Options)) *rig {
 
 func newRigOn(t tester, disk wal.Disk, changes ...func(*Options)) *rig {
 	o := Options{Broker: openBroker(t, disk), Spelling: config.Spelling{}, Audit: audit.New(journal.Open(journal.Options{})), Version: "test"}
-	o.Traffic.Dump = traffic.Dump
+	o.Traffic.Dump = messagefile.Dump
 	o.Provider = jms.NewProvider(o.Broker, jms.Options{})
 	var err error
 	o.Bridges, err = bridge.Start(bridge.Options{Provider: o.Provider})
