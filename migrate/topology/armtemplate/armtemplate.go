@@ -128,7 +128,8 @@ func (s scope) resource(given *Object, parent Resource) {
 		}
 	}
 	// A child's type and name may be spelled in full.
-	if r.Type = strings.ToLower(kind); parent.Type != "" && !strings.Contains(r.Type, ".") {
+	r.Type = strings.ToLower(strings.TrimSpace(kind))
+	if provider, _, _ := strings.Cut(r.Type, "/"); parent.Type != "" && (provider == r.Type || !strings.Contains(provider, ".")) {
 		r.Type, r.Name = parent.Type+"/"+r.Type, parent.Name+"/"+r.Name
 		if r.Unnamed == "" {
 			r.Unnamed = parent.Unnamed
@@ -148,6 +149,8 @@ func (s scope) resource(given *Object, parent Resource) {
 	}
 	switch {
 	case !deployed:
+	case !strings.Contains(r.Type, "/"):
+		s.notes.Add(topology.LeftOut, r.Place, "a resource whose type is not known")
 	case r.Type == "microsoft.resources/deployments":
 		s.nested(given.Object("properties"), r.Place)
 	default:

@@ -86,6 +86,10 @@ func (a *arm) mapResource(r armtemplate.Resource) {
 	case strings.HasSuffix(kind, "/authorizationrules"):
 		a.Add(leftOut, r.Place, `an authorization rule: a template has no key's value, so add it under "keys"`)
 		return
+	case strings.HasPrefix(kind, "/topics/subscriptions/") && kind != "/topics/subscriptions/rules":
+		a.Add(leftOut, r.Place, "a subscription has no %s", what)
+		a.spoilParent("/rules", names) // a rule may have been meant
+		return
 	case !slices.Contains([]string{"", "/queues", "/topics", "/topics/subscriptions", "/topics/subscriptions/rules"}, kind):
 		a.Add(leftOut, r.Place, "the namespace's %s", what)
 		return

@@ -132,6 +132,16 @@ func TestWhatCannotBeRead(t *testing.T) {
 	}
 }
 
+func TestASubscriptionDoesNotOutliveItsRule(t *testing.T) {
+	for _, rule := range []string{`"type": "rule", "name": "r"`, `"type": "rules", "name": "[guid()]"`, `"type": "rules", "name": "r"`} {
+		got, err := transcript(t, importer.Options{}, file("a.json",
+			`{"resources": [{"type": "Microsoft.ServiceBus/namespaces/topics/subscriptions", "name": "n/t/s", "resources": [{`+rule+`}]}]}`))
+		if check(t, err); strings.Contains(got, "subscriptions:") || !strings.Contains(got, `left out: subscription "s"`) {
+			t.Errorf("%s gives:\n%s", rule, got)
+		}
+	}
+}
+
 // fuzz holds that whatever is imported loads.
 func fuzz(f *testing.F, format string, seeds ...string) {
 	files := sample(f, format)
