@@ -90,11 +90,12 @@ included, and list all that the format cannot hold. For Azure and its emulator, 
 
 func exportFrom(c *call) (result topology.Result, err error) {
 	query := url.Values{"format": {c.text("format")}, "secrets": {c.text("secrets")}}
-	reply, err := c.do(api.Request{Path: []string{"export"}, Query: query})
+	// It has no time limit, as a large broker takes a while.
+	reply, err := c.client.Call(c.cmd.Context(), api.Request{Path: []string{"export"}, Query: query})
 	if err == nil {
-		err = json.Unmarshal([]byte(reply.Raw), &result)
+		err = json.Unmarshal(reply, &result)
 	}
-	return result, err
+	return result, interruptedOr(c.cmd.Context(), err)
 }
 
 func addTopologyFlags(cmd *cobra.Command) {

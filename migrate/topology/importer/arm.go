@@ -179,6 +179,8 @@ func (a *arm) settleSubscriptions(t *topology.Entity) {
 		}
 		return a.spoiled[e]
 	})
+	// A subscriber joins a declared subscription of its name, even if it has a durable one of its own.
+	declared := map[string]bool{}
 	for _, e := range t.Subscriptions {
 		// Of two rules with one name, the later is deployed over the earlier.
 		seen := map[string]bool{}
@@ -202,5 +204,15 @@ func (a *arm) settleSubscriptions(t *topology.Entity) {
 			e.Name, e.Durable = parts[0], nil
 			a.Add(changed, e.Place, "a JMS subscription with rules is declared as %.100q, which a durable subscriber of that name joins, whatever its client ID", e.Name)
 		}
+		if e.Durable == nil {
+			declared[strings.ToLower(e.Name)] = true
+		}
 	}
+	t.Subscriptions = slices.DeleteFunc(t.Subscriptions, func(e *topology.Entity) bool {
+		hidden := e.Durable != nil && declared[strings.ToLower(e.Durable.Name)]
+		if hidden {
+			a.Add(leftOut, e.Place, "subscription %.100q: its subscriber will join the declared one of that name", e.Name)
+		}
+		return hidden
+	})
 }
