@@ -137,7 +137,9 @@ func (b *Broker) reweigh(p *page) {
 
 // audit charges each client for its consumers. A page is shared out among all that pin it.
 func (b *Broker) audit() {
-	share := func(p *page) int64 { return int64(p.weight) * refBytes / int64(max(p.pins, 1)) }
+	share := func(p *page) int64 {
+		return (int64(p.weight)*refBytes + int64(4*cap(p.holders))) / int64(max(p.pins, 1))
+	}
 	bills := map[holder]int64{}
 	var current holder // messages mostly come in runs of one holder's
 	var run int64

@@ -59,7 +59,7 @@ type setup struct {
 
 func start(t *testing.T, s setup) *rig {
 	r := &rig{T: t, limit: sized[int64](budget.Least, budget.Default)}
-	file := harness.WriteConfig(t, fmt.Sprintf("limits: {memory: %d%s}\n%s", r.limit, s.limits, s.config))
+	file := harness.WriteConfig(t, fmt.Sprintf("limits: {idle-timeout: 1h, memory: %d%s}\n%s", r.limit, s.limits, s.config))
 	model := harness.Command(t, "serve", "--listen", "127.0.0.1:0", "--config", file)
 	script := `exec "$@"`
 	if s.openFiles > 0 {

@@ -13,7 +13,8 @@ const (
 	// A link takes linkBytes, and attachFactor for each byte of its attach.
 	linkBytes, attachFactor = 768, 3
 
-	unsettledBytes = int(unsafe.Sizeof(unsettledEntry{}))
+	// The list of unsettled deliveries is copied when it grows, and when it is given back.
+	unsettledBytes = 2 * int(unsafe.Sizeof(unsettledEntry{}))
 	replyBytes     = int(unsafe.Sizeof(reply{}))
 	consumedBytes  = int(unsafe.Sizeof(core.Settlement{})+unsafe.Sizeof(consumed{})) * 5 / 4
 	batchBytes     = int64(unsafe.Sizeof(batchBuffers{}))
