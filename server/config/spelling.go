@@ -91,6 +91,9 @@ var placeInNoFile = regexp.MustCompile(`^:\d+: `)
 func readValue[T any](key string, value any, read func(node) (T, error)) (result T, err error) {
 	var encoded yaml.Node
 	if text, isText := value.(string); isText {
+		if strings.ToValidUTF8(text, "") != text { // the library would turn it into base64
+			return result, fmt.Errorf("%s: the value is not UTF-8", key)
+		}
 		encoded.SetString(text)
 	} else if encoded.Encode(value) != nil {
 		return result, fmt.Errorf("%s: the value cannot be read", key)

@@ -142,6 +142,13 @@ func TestASubscriptionDoesNotOutliveItsRule(t *testing.T) {
 	}
 }
 
+func TestANameThatIsNotUTF8IsLeftOut(t *testing.T) {
+	got, err := transcript(t, importer.Options{}, file("durables.conf", "t d clientid=caf\xe9"), file("queues.conf", "caf\xe9"))
+	if check(t, err); strings.Count(got, "is not UTF-8") != 2 {
+		t.Error(got)
+	}
+}
+
 // fuzz holds that whatever is imported loads.
 func fuzz(f *testing.F, format string, seeds ...string) {
 	files := sample(f, format)
@@ -168,7 +175,7 @@ func FuzzArtemis(f *testing.F) {
 	fuzz(f, "artemis", `<core><wildcard-addresses><delimiter>/</delimiter></wildcard-addresses><queues><queue name="a"><address>a/#</address></queue></queues></core>`)
 }
 func FuzzMQSC(f *testing.F) { fuzz(f, "mqsc", "DEF QL(A) BOTHRESH(1) BOQNAME(a)") }
-func FuzzEMS(f *testing.F)  { fuzz(f, "ems") }
+func FuzzEMS(f *testing.F)  { fuzz(f, "ems", "[topic:caf\xe9]\nqueue=a") }
 func FuzzARM(f *testing.F) {
 	fuzz(f, "arm", `{"resources": [{"type": "Microsoft.ServiceBus/namespaces/queues", "name": "[concat('n/', take('abc', 2))]"}]}`)
 }
