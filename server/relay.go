@@ -92,12 +92,19 @@ func (c *cluster) dialLeader(ctx context.Context, address string, leaderChanged 
 		return nil, err
 	}
 	context.AfterFunc(open, func() { conn.NetConn().Close() })
-	return upstream{conn, end}, nil
+	return upstream{conn, open, end}, nil
 }
 
+type halfClosable interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// upstream is a connection to the leader, which lasts until open ends.
 type upstream struct {
-	*tls.Conn
-	end context.CancelFunc
+	halfClosable
+	open context.Context
+	end  context.CancelFunc
 }
 
 func (u upstream) Close() error {
@@ -130,6 +137,8 @@ func (s *Server) route(p protocol) handler {
 func pipe(ctx context.Context, client net.Conn, leader upstream, sniffed []byte) {
 	defer leader.Close()
 	defer context.AfterFunc(ctx, func() { leader.Close(); acceptedOf(ctx).Close() })()
+	// A client that has stopped reading would otherwise keep its place for ever.
+	defer context.AfterFunc(leader.open, func() { _ = client.SetWriteDeadline(time.Now().Add(socket.CloseTimeout)) })()
 	socket.AdmissionOf(ctx).SetKnown(true) // whether it logs in is the leader's business
 	tab := budget.Tab{Account: budget.AccountOf(ctx)}
 	tab.Set(2*relayBuffer + tlsBytes)
@@ -144,7 +153,7 @@ func pipe(ctx context.Context, client net.Conn, leader upstream, sniffed []byte)
 	}()
 	_ = copyBytes(client, leader) // either end has gone
 	// Closing with input unread would reset the connection and could lose the leader's last words.
-	if halves, ok := client.(interface{ CloseWrite() error }); ok {
+	if halves, ok := client.(halfClosable); ok {
 		_ = halves.CloseWrite()
 	}
 	_ = client.SetReadDeadline(time.Now().Add(socket.CloseTimeout))
