@@ -16,8 +16,7 @@ func (b *Broker) Backup(use func(*wal.Backup) error) error {
 		b.lock()
 		defer b.mu.Unlock()
 		b.maintenance.backups--
-		b.maintenance.unfinished = true
-		b.noteActivity()
+		b.reclaimSoon()
 	}()
 	return use(backup)
 }

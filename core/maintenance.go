@@ -52,6 +52,12 @@ func (b *Broker) noteActivity() {
 	b.armTick()
 }
 
+// reclaimSoon has files freed even if no more traffic comes.
+func (b *Broker) reclaimSoon() {
+	b.maintenance.unfinished = true
+	b.noteActivity()
+}
+
 func (b *Broker) armTick() {
 	if m := &b.maintenance; !m.tick.armed {
 		m.tick.set(b, tickPeriod, func(b *Broker) {
@@ -79,8 +85,7 @@ func (b *Broker) startMaintenance() {
 	b.checkDisk(nil)
 	b.options.space.OnShortage(b.noteShortage)
 	b.mu.Lock()
-	m.unfinished = true // a crash may have left files to free
-	b.noteActivity()
+	b.reclaimSoon() // a crash may have left files to free
 	b.considerMaintenance()
 	b.mu.Unlock()
 	b.background.Go(func() {

@@ -91,6 +91,12 @@ func (r replica) Snapshot(use func(*wal.Backup) error) error {
 	return r.Backup(use)
 }
 
+func (r replica) Released() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reclaimSoon()
+}
+
 func (r replica) Depose() {
 	r.service.Drop(r.Broker)
 	r.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -154,15 +155,104 @@ func TestEveryNodeFreesItsDisk(t *testing.T) {
 		r.churn(10)
 		r.sleep(10 * time.Second)
 		for _, n := range c.all() {
-			files, err := n.disk.List()
-			r.must(err)
-			var size int64
-			for _, fileSize := range files {
-				size += fileSize
+			n.expectAtMost(1 << 20) // of 4 MB
+		}
+	})
+}
+
+func (n *testNode) expectAtMost(bytes int64) {
+	n.cluster.Helper()
+	files, err := n.disk.List()
+	var size int64
+	for _, fileSize := range files {
+		size += fileSize
+	}
+	if err != nil || size > bytes {
+		n.cluster.Errorf("node %s keeps %d bytes: %v, %v", n.name, size, files, err)
+	}
+}
+
+func TestAnIdleLeaderFreesWhatItHadKeptForAFollower(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, leader := c.leader()
+		r.must(c.others(leader)[0].stop())
+		r.churn(60)
+		r.sleep(20 * time.Second)
+		leader.expectAtMost(512 << 10)
+	})
+}
+
+func TestANodeThatIsSlowToInstallASnapshotNeedsOnlyOne(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, leader := c.leader()
+		late := c.others(leader)[0]
+		r.must(late.stop())
+		r.sleep(15 * time.Second)
+		r.churn(30)
+		var installs atomic.Int32
+		late.disk.Delay(func(op simdisk.Op, name string) time.Duration {
+			if op != simdisk.Rename || name != "incoming-checkpoint" {
+				return 0
 			}
-			if size > 1<<20 {
-				t.Errorf("node %s keeps %d bytes after 4 MB of traffic: %v", n.name, size, files)
+			installs.Add(1)
+			c.network.Isolate(late.name) // heavy traffic would overflow its inbox
+			time.AfterFunc(15*time.Second, c.network.Heal)
+			return 15 * time.Second
+		})
+		late.mustStart()
+		for range 20 {
+			r.churn(2)
+			r.sleep(time.Second)
+		}
+		if c.awaitLevel(3); installs.Load() != 1 {
+			t.Errorf("it installed %d snapshots", installs.Load())
+		}
+	})
+}
+
+func TestAChangeOfMembersIsNotLostWithAFailedWrite(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, leader := c.leader()
+		r.sleep(time.Second)
+		victim, failure := c.others(leader)[0], errors.New("no room")
+		victim.disk.Fail(func(op simdisk.Op, name string) error {
+			if op == simdisk.Create && name == "member.tmp" {
+				return failure
 			}
+			return nil
+		})
+		c.add("d").mustStart()
+		<-victim.Done()
+		if err := victim.stop(); !errors.Is(err, failure) {
+			t.Fatalf("it stopped with %v", err)
+		}
+		victim.disk.Fail(nil)
+		victim.mustStart()
+		c.awaitLevel(4)
+		if r.sleep(time.Second); memberID(victim, "d") == 0 {
+			t.Errorf("it knows only of %+v", victim.Status().Members)
+		}
+	})
+}
+
+// After a start, what a node knows to be committed says little of what it has.
+func TestASurvivorSaysHowFarItsLogReaches(t *testing.T) {
+	withCluster(t, func(c *testCluster) {
+		c.startAll()
+		r, leader := c.leader()
+		r.send(r.queue("orders"), draft{name: "kept"})
+		c.awaitLevel(3)
+		r.sleep(100 * time.Millisecond)
+		confirmed, survivor := leader.Status(), c.others(leader)[0]
+		for _, n := range append([]*testNode{survivor}, c.others(survivor)...) {
+			_ = n.cutPower(1)
+		}
+		survivor.mustStart()
+		if r.sleep(time.Second); survivor.Status().Stored < confirmed.Committed || survivor.Status().StoredTerm != confirmed.Term {
+			t.Errorf("the leader had %+v, and the survivor has %+v", confirmed, survivor.Status())
 		}
 	})
 }
@@ -269,6 +359,11 @@ func TestNodesAreAddedAndRemoved(t *testing.T) {
 				t.Errorf("node %s stopped with %v", n.name, err)
 			}
 		}
+		running.mustStart() // as a service manager would, on a folder that knows of its own removal
+		c.await("the removed node stopping again", func() bool { return running.Status().Role == replicated.Stopped })
+		if err := running.stop(); !errors.Is(err, replicated.ErrRemoved) {
+			t.Errorf("started again, it stopped with %v", err)
+		}
 		c.handOverTo(added).holds("orders", "kept")
 	})
 }
@@ -296,22 +391,37 @@ func TestARollingRestartKeepsExpressMessagesAndNeedsNoElectionTimeout(t *testing
 
 // spoil changes a byte of some text wherever the node's files have it.
 func (n *testNode) spoil(text string) {
+	n.damage(text, func(data []byte, at int) []byte { data[at]++; return data })
+}
+
+// cutShort ends the node's files where they have some text.
+func (n *testNode) cutShort(text string) {
+	n.damage(text, func(data []byte, at int) []byte { return data[:at] })
+}
+
+func (n *testNode) damage(text string, harm func(data []byte, at int) []byte) {
 	files, _ := n.disk.List()
 	for name, size := range files {
 		data := make([]byte, size)
 		file, _ := n.disk.Open(name)
 		_, _ = file.ReadAt(data, 0)
 		if at := bytes.Index(data, []byte(text)); at >= 0 {
-			data[at]++
 			file, _ = n.disk.Create(name)
-			_, _ = file.WriteAt(data, 0)
+			_, _ = file.WriteAt(harm(data, at), 0)
 			_ = file.Sync()
 		}
 	}
 }
 
 func TestALeadersDamagedFileDoesNotSpread(t *testing.T) {
-	for name, rounds := range map[string]int{"through the log": 1, "through a snapshot": 60} {
+	for name, test := range map[string]struct {
+		rounds int
+		harm   func(*testNode, string)
+	}{
+		"through the log":       {1, (*testNode).spoil},
+		"through a snapshot":    {60, (*testNode).spoil},
+		"nor stalls a snapshot": {60, (*testNode).cutShort},
+	} {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, func(c *testCluster) {
 				c.startAll()
@@ -320,9 +430,9 @@ func TestALeadersDamagedFileDoesNotSpread(t *testing.T) {
 				r.must(late.stop())
 				r.sleep(15 * time.Second)
 				r.send(r.queue("orders"), draft{name: "precious"})
-				r.churn(rounds)
+				r.churn(test.rounds)
 				r.sleep(5 * time.Second)
-				leader.spoil("precious")
+				test.harm(leader, "precious")
 				late.mustStart()
 				c.leader(leader) // it makes way for a node whose copy is whole
 				c.awaitLevel(3)

@@ -279,7 +279,7 @@ func (l *life) askIfStillMember() {
 		replies, _ := l.ask(l.ctx, addresses, Request{Member: &me}) // it asks again
 		for _, reply := range replies {
 			theirs := reply.Membership
-			if _, still := theirs.byID(me.ID); !still && theirs.Cluster == mine.Cluster && theirs.Index > mine.Index {
+			if _, still := theirs.byID(me.ID); !still && theirs.Cluster == mine.Cluster && theirs.Index >= mine.Index {
 				l.later(func() { l.end(ErrRemoved) })
 			}
 		}

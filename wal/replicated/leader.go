@@ -106,7 +106,13 @@ func (l *life) tend() {
 		return
 	}
 	for id, progress := range l.progress() {
-		if member, _ := l.state.Membership.byID(id); member.Learner && l.isActive(id) && progress.Match >= s.target {
+		if !l.isActive(id) || progress.Match < s.target {
+			continue
+		}
+		if t := s.transfers[id]; t != nil && t.reported {
+			t.caughtUp = true
+		}
+		if member, _ := l.state.Membership.byID(id); member.Learner {
 			member.Learner = false
 			l.proposeChange(member, false)
 		}
@@ -141,11 +147,11 @@ func (l *life) oldestNeeded() uint64 {
 		return needed
 	}
 	for id, progress := range l.progress() {
-		has := progress.Match
-		if t := l.leadership.transfers[id]; t != nil {
-			has = max(has, t.from)
+		has, patience := progress.Match, maxSilence
+		if t := l.leadership.transfers[id]; t != nil && !t.caughtUp {
+			has, patience = max(has, t.from), maxInstall
 		}
-		if has >= l.storage.base() && time.Since(l.heard[id].at) < maxSilence {
+		if has >= l.storage.base() && time.Since(l.heard[id].at) < patience {
 			needed = min(needed, has)
 		}
 	}

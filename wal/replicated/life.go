@@ -300,16 +300,18 @@ func (l *life) addressOf(id uint64) string {
 }
 
 func (l *life) apply(entry *raftpb.Entry) error {
-	if l.leadership == nil {
-		if err := l.feed(entry); err != nil {
+	// The member file comes first: once the machine has an entry, a checkpoint can keep it from being applied again.
+	if entry.GetType() == raftpb.EntryConfChange {
+		if err := l.applyChange(entry); err != nil {
 			return err
 		}
-	} else if p := l.leadership.proposalOf(entry); p != nil {
+	}
+	if l.leadership == nil {
+		return l.feed(entry)
+	}
+	if p := l.leadership.proposalOf(entry); p != nil {
 		l.leadership.pending = nil
 		close(p.committed)
-	}
-	if entry.GetType() == raftpb.EntryConfChange {
-		return l.applyChange(entry)
 	}
 	return nil
 }

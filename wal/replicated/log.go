@@ -89,5 +89,7 @@ func (l *life) releaseSegments() {
 		}
 	}
 	s.forgetUpTo(upTo)
-	l.log.keepFrom.Store(uint64(s.ends[0].Segment))
+	if keepFrom := uint64(s.ends[0].Segment); l.log.keepFrom.Swap(keepFrom) != keepFrom {
+		l.helpers.Go(l.machine.Released) // heartbeats must not wait for a busy machine
+	}
 }

@@ -28,6 +28,8 @@ type Machine interface {
 	Serve(ctx context.Context)
 	// Snapshot passes use a backup that ends with a batch that it appends for the purpose.
 	Snapshot(use func(*wal.Backup) error) error
+	// Released says that the log's Segments now include further files.
+	Released()
 	// Depose drops the machine's clients, and makes everything that waits for the log fail.
 	Depose()
 	// Failed is closed if the machine cannot go on, and Err then says why.

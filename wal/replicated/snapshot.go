@@ -19,6 +19,8 @@ import (
 const (
 	// maxSilence is how long a follower may go unheard before the leader stops holding space for it.
 	maxSilence = 10 * time.Second
+	// maxInstall is the same for one that has a snapshot to install and to open, during which it says nothing.
+	maxInstall = 10 * time.Minute
 	retryPause = time.Second
 )
 
@@ -37,6 +39,8 @@ type snapshotHead struct {
 type transfer struct {
 	from   uint64 // the follower will need the entries after this one, at the earliest
 	cancel context.CancelFunc
+	// reported says that the sending is over, and caughtUp that the follower has since come level with the leader.
+	reported, caughtUp bool
 }
 
 func (l *life) sendSnapshot(m *raftpb.Message) {
@@ -72,7 +76,7 @@ func (l *life) sendSnapshot(m *raftpb.Message) {
 			pause(ctx, retryPause)
 		}
 		l.later(func() {
-			if s.transfers[head.To] == current {
+			if current.reported = true; s.transfers[head.To] == current {
 				l.raft.ReportSnapshot(head.To, result)
 			}
 		})
@@ -84,14 +88,36 @@ func (l *life) stream(ctx context.Context, address string, head snapshotHead, ba
 	if head.Membership.Index > head.End.Index {
 		return errors.New("the members changed while it was taken")
 	}
-	reply, err := l.config.Transport.Call(ctx, address, Request{Snapshot: &head}, func(w io.Writer) error { return backup.Write(w, nil) })
+	var unread error
+	reply, err := l.config.Transport.Call(ctx, address, Request{Snapshot: &head}, func(w io.Writer) error {
+		out := &watchedWriter{Writer: w}
+		err := backup.Write(out, nil)
+		if !out.failed {
+			unread = err
+		}
+		return err
+	})
 	switch {
+	case unread != nil:
+		return fmt.Errorf("%w: %w", errDamagedSnapshot, unread)
 	case err != nil || reply.Error == "":
 		return err
 	case reply.Damaged:
 		return fmt.Errorf("%w, says its receiver (%s)", errDamagedSnapshot, reply.Error)
 	}
 	return errors.New(reply.Error)
+}
+
+// watchedWriter tells a failure of the network from one of the files.
+type watchedWriter struct {
+	io.Writer
+	failed bool
+}
+
+func (w *watchedWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	w.failed = w.failed || err != nil
+	return n, err
 }
 
 func (l *life) dropSilentTransfers() {

@@ -28,6 +28,8 @@ type Status struct {
 	Term uint64
 	// Stored, Committed and Applied are the last entry of which that is true here.
 	Stored, Committed, Applied uint64
+	// StoredTerm is the term of the last stored entry. With Stored, it says which of two logs is further on.
+	StoredTerm uint64
 	// Leader is the name of the node that serves clients, or "" if none is known to. LeaderAddress is its peer address.
 	Leader, LeaderAddress string
 	// Waiting says what a joining node, or a new cluster, waits for.
@@ -77,7 +79,7 @@ func (l *life) report() {
 	basic, members := l.raft.BasicStatus(), l.state.Membership
 	status := Status{
 		Name: l.config.Name, Role: l.role(basic.RaftState), Term: basic.GetTerm(),
-		Stored: l.storage.last(), Committed: basic.GetCommit(), Applied: l.storage.applied,
+		Stored: l.storage.last(), StoredTerm: l.storage.end(l.storage.last()).Term, Committed: basic.GetCommit(), Applied: l.storage.applied,
 	}
 	if members.Awaited > 0 {
 		status.Waiting = "the new cluster's nodes have not all joined yet"
