@@ -27,9 +27,11 @@ type Cluster struct {
 	Term   uint64 `json:"term"`
 	Leader string `json:"leader,omitempty"`
 	// Waiting says why there is no cluster yet.
-	Waiting   string        `json:"waiting,omitempty"`
-	Committed uint64        `json:"committed"`
-	Members   []ClusterNode `json:"members"`
+	Waiting    string        `json:"waiting,omitempty"`
+	Committed  uint64        `json:"committed"`
+	Stored     uint64        `json:"stored"`
+	StoredTerm uint64        `json:"storedTerm"`
+	Members    []ClusterNode `json:"members"`
 }
 
 // ClusterNode is a member of a cluster.
@@ -47,6 +49,7 @@ type ClusterNode struct {
 func clusterOf(s replicated.Status) Cluster {
 	return Cluster{
 		Node: s.Name, Role: string(s.Role), Term: s.Term, Leader: s.Leader, Waiting: s.Waiting, Committed: s.Committed,
+		Stored: s.Stored, StoredTerm: s.StoredTerm,
 		Members: showAll(s.Members, func(m replicated.MemberStatus) ClusterNode {
 			node := ClusterNode{Name: m.Name, ID: m.ID, Address: m.Address, Clients: m.Clients, Role: string(replicated.Follower), State: "up", Lag: m.Lag}
 			if m.Learner {

@@ -409,6 +409,8 @@ components:
         leader: {type: string, description: Absent while no node is known to serve}
         waiting: {type: string, description: Why there is no cluster yet}
         committed: {type: integer, description: The last entry of the log that a majority has}
+        stored: {type: integer, description: The last entry that this node has}
+        storedTerm: {type: integer, description: The term of that entry}
         members:
           type: array
           items:
