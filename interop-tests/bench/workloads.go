@@ -32,7 +32,7 @@ type workload struct {
 
 // isFor reports whether a broker has a row in the comparison.
 func (w *workload) isFor(br *broker) bool {
-	return w.alone == nil && (br == busbar || !w.busbarOnly) && !(br.clustered && w.volatile)
+	return w.alone == nil && (br == busbar || !w.busbarOnly) && (!br.clustered || !w.volatile)
 }
 
 func azure(name, about string, l azureLoad, properties string) *workload {

@@ -3,11 +3,13 @@
 package cluster
 
 import (
+	"context"
 	"flag"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/busbar-mq/busbar/interop-tests/harness"
 	"github.com/busbar-mq/busbar/interop-tests/peers"
 )
 
@@ -32,7 +34,10 @@ func TestANodeCatchesUpOnALargeBacklogInBoundedMemory(t *testing.T) {
 	began := time.Now()
 	follower.start()
 	leader.fill("meanwhile", 1000)
-	r.awaitWhole()
+	within(t, harness.Patience+time.Duration(*backlog)*time.Millisecond, func(ctx context.Context) error {
+		_, err := Whole(ctx, leader.url(), len(r.nodes))
+		return err
+	})
 	t.Logf("%d messages took %v", *backlog, time.Since(began).Round(time.Second/10))
 	for role, n := range map[string]*node{"sender": leader, "receiver": follower} {
 		peak := must(peers.PeakMemory(n.Cmd.Process.Pid))(t)

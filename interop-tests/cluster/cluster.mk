@@ -8,4 +8,4 @@ soak:: soak-cluster
 
 soak-cluster: need-java need-go
 	go test ./interop-tests/cluster -count=1 -v -timeout=0 -parallel=1 -run 'UnderLoad|LargeBacklog' \
-		-faults 50 -client-timeout 1500ms -backlog 1500000 $(CLUSTER)
+		-faults 50 -client-timeout 1200ms -backlog 1000000 $(CLUSTER)

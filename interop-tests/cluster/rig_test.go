@@ -38,7 +38,13 @@ func must[T any](value T, err error) func(*testing.T) T {
 // eventually repeats a probe until it succeeds.
 func eventually(t *testing.T, probe func(context.Context) error) {
 	t.Helper()
-	ctx := harness.Patient(t)
+	within(t, harness.Patience, probe)
+}
+
+func within(t *testing.T, patience time.Duration, probe func(context.Context) error) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
 	for err := probe(ctx); err != nil; err = probe(ctx) {
 		if time.Sleep(50 * time.Millisecond); ctx.Err() != nil {
 			t.Fatal(err)

@@ -41,7 +41,7 @@ pageTest("a single node has no cluster page", single, async ({ page, visit, see 
   assert.equal(await page.getByRole("link", { name: "Cluster" }).count(), 0);
 });
 
-pageTest("a cluster is watched, handed over and shrunk", c, async ({ page, visit, follow, figure, rows, row, see, click, confirm }) => {
+pageTest("a cluster is watched, handed over and shrunk", c, async ({ visit, follow, figure, rows, row, see, click, confirm }) => {
   await visit("");
   await follow("Cluster");
   await figure("Voters up", "3 of 3");
