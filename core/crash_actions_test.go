@@ -233,6 +233,7 @@ func (w *workload) upload() {
 	s.Upload = w.client.NewUpload(s.To, &s.Message)
 	for chunk := range slices.Chunk(raw, chunkSize) {
 		s.Upload.Write(chunk)
+		w.check(w.broker.Status().Refusal) // Send would tell, when the reason may have passed
 		w.pause()
 	}
 	if w.oneIn(4) {
