@@ -33,7 +33,7 @@ const (
 // ErrPowerCut is the cause of every failure once the power is off.
 var ErrPowerCut = errors.New("the power is off")
 
-// ErrMedia, as the result of a fault, fails an operation as a bad disk does. A write stores its first half. A sync gives
+// ErrMedia is a fault that fails an operation as a bad disk does. A write stores its first half. A sync gives
 // up on the unsynced data as Linux does: it can still be read, but no later sync stores it unless it is written again.
 var ErrMedia = errors.New("input/output error")
 
