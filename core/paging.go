@@ -220,7 +220,10 @@ func (b *Broker) loadPage(p *page) bool {
 			err = b.install(p, records[0])
 		}
 		if err != nil {
-			p.lane.queue.endConsumers(b.unreadable(p.lane.queue, err))
+			q, why := p.lane.queue, b.unreadable(p.lane.queue, err)
+			if q.endConsumers(why); q.mover != nil { // or it would ask for the page again at once
+				q.mover.finder.end(why)
+			}
 			b.setWake(p, b.now+retryUnreadable.Milliseconds())
 			return
 		}
