@@ -24,7 +24,7 @@ func outcome(t *testing.T, cmd *exec.Cmd) (stdout, stderr string, status int) {
 }
 
 func TestTheMigrationReportOutlivesACrashAndFailsAJob(t *testing.T) {
-	args := []string{"--data", t.TempDir(), "--config", harness.WriteConfig(t, "target: servicebus-premium\n")}
+	args := []string{"--test-controls", "--data", t.TempDir(), "--config", harness.WriteConfig(t, "target: servicebus-premium\n")}
 	b := serve(t, args...)
 	harness.Output(t, b.command(t, "send", "new orders", "hello"))
 	before, _, _ := outcome(t, b.command(t, "migrate", "report"))
@@ -34,6 +34,10 @@ func TestTheMigrationReportOutlivesACrashAndFailsAJob(t *testing.T) {
 	if after, stderr, status := outcome(t, b.command(t, "migrate", "report")); after != before || status != 1 ||
 		!strings.Contains(after, `the destination "new orders"`) || !strings.Contains(stderr, "1 thing would break") {
 		t.Errorf("status %d, %s\nbefore the crash:\n%s\nafter it:\n%s", status, stderr, before, after)
+	}
+	harness.Output(t, b.command(t, "test", "reset", "--yes"))
+	if _, stderr, _ := outcome(t, b.command(t, "migrate", "report")); !strings.Contains(stderr, "1 thing would break") {
+		t.Errorf("after a reset: %s", stderr)
 	}
 	for format, start := range map[string]string{"json": "{", "junit": "<?xml", "HTML": "<!doctype html>"} {
 		if got := harness.Output(t, b.command(t, "migrate", "report", "--format", format, "--accept", "entity-name")); !strings.HasPrefix(got, start) {

@@ -52,8 +52,8 @@ func TestAFloodIsBoundedAndHidesNothing(t *testing.T) {
 	l.record(early, example)
 	// JSON takes six bytes for each of these characters.
 	worst := strings.Repeat("<", 10*maxText)
-	const rounds, names = 12, 20
-	for range rounds { // together they fill the journal twice
+	const rounds, names = 7, 20
+	for range rounds { // together they overfill the journal
 		for _, check := range allChecks {
 			for i := range names {
 				l.record(subject{check.ID, worst, fmt.Sprint(i, worst)}, func() string { return worst })

@@ -37,11 +37,6 @@ func (s *service) reset() error {
 			return err
 		}
 	}
-	if err := s.broker.Reset(errReset); err != nil {
-		return err
-	}
-	if s.monitor != nil {
-		s.monitor.Clear()
-	}
-	return nil
+	// A target's findings stay: a suite that resets between tests would otherwise get a report of only its last.
+	return s.broker.Reset(errReset)
 }
