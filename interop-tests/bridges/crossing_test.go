@@ -3,6 +3,7 @@
 package bridges
 
 import (
+	"bufio"
 	"bytes"
 	_ "embed" // for the JMS program
 	"math"
@@ -171,7 +172,27 @@ func (r *rig) testJMS(t *testing.T) {
 	r.run(t, "amqp", bridge.Spec{Name: "jms.in", Mode: bridge.Pull, Remote: "jms.in"})
 	r.run(t, "amqp", bridge.Spec{Name: "jms.out", Mode: bridge.Push, Remote: "jms.out"})
 	command := append(program.Command("-XX:TieredStopAtLevel=1"), r.server.URL(), r.busbar.URL())
-	if got := harness.Output(t, exec.CommandContext(patient(t), command[0], command[1:]...)); got != "jms.in: 5 unchanged\njms.out: 5 unchanged\n" {
-		t.Error(got)
+	jms := exec.CommandContext(patient(t), command[0], command[1:]...)
+	var complaints bytes.Buffer
+	jms.Stderr = &complaints
+	goOn, err := jms.StdinPipe()
+	harness.Check(t, err)
+	said, err := jms.StdoutPipe()
+	harness.Check(t, err)
+	harness.Check(t, jms.Start())
+	lines := bufio.NewScanner(said)
+	expect := func(wanted ...string) {
+		for _, want := range wanted {
+			if lines.Scan(); lines.Text() != want {
+				goOn.Close()
+				ended := jms.Wait()
+				t.Fatalf("got %q, want %q: %v\n%s", lines.Text(), want, ended, &complaints)
+			}
+		}
 	}
+	expect("jms.in: 5 unchanged", "jms.out: 5 unchanged", "jms.kept: 5 sent")
+	r.testMessageFiles(t, "jms.kept")
+	goOn.Close()
+	expect("jms.kept.replayed: 5 unchanged", "jms.kept.replayed: 5 unchanged")
+	harness.Check(t, jms.Wait())
 }

@@ -30,6 +30,8 @@ func jsonAttempts() []attempt {
 			{"GET /api/status", anyLoggedIn}, {"GET /api/queues", anyLoggedIn}, {"GET /api/topology", anyLoggedIn},
 			{"GET /api/bridges", rootOnly}, {"GET /api/connections", rootOnly}, {"GET /api/audit", rootOnly}, {"GET /api/backup", rootOnly},
 			{"GET /metrics", anyLoggedIn},
+			{"GET /api/dump", readTheirs}, {"GET /api/dump?source=theirs", readTheirs}, {"GET /api/dump?source=mine.topic", readMine},
+			{"GET /api/dump?source=mine.topic~Subscriptions~a", readA}, {"GET /api/dump?source=theirs~$DeadLetterQueue", readTheirs},
 
 			{"GET /api/queues/mine", slices.Concat(sendMine, readMine)}, {"GET /api/queues/THEIRS", slices.Concat(sendTheirs, readTheirs)},
 			{"POST /api/queues/mine/send {}", sendMine}, {"POST /api/topics/mine.topic/send {}", sendMine},
