@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"github.com/tidwall/gjson"
 
 	"github.com/busbar-mq/busbar/migrate/faults"
 	api "github.com/busbar-mq/busbar/protocols/admin/client"
@@ -147,8 +146,8 @@ func addFault(c *call) error {
 	for _, flag := range []string{"seed", "after", "count"} {
 		body[flag] = json.Number(c.text(flag))
 	}
-	var added gjson.Result
-	if added, err = c.do(api.Request{Method: http.MethodPost, Path: faultsPath, Body: body}); err != nil {
+	added, err := c.do(api.Request{Method: http.MethodPost, Path: faultsPath, Body: body})
+	if err != nil {
 		return err
 	}
 	return c.result(json.RawMessage(added.Raw), "added fault %s: %s on %s, for %s", added.Get("id").Raw, added.Get("kind").Str, added.Get("on").Str, added.Get("entity").Str)

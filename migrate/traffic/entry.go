@@ -6,6 +6,8 @@
 package traffic
 
 import (
+	"iter"
+
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/encoding"
 )
@@ -100,7 +102,7 @@ func headSectionOf(descriptor encoding.Descriptor) *headSection {
 }
 
 // sections yields the sections of a message that has been parsed, but for those that are null in place of empty.
-func sections(raw []byte) func(yield func(encoding.Descriptor, encoding.Value) bool) {
+func sections(raw []byte) iter.Seq2[encoding.Descriptor, encoding.Value] {
 	return func(yield func(encoding.Descriptor, encoding.Value) bool) {
 		for rest := raw; len(rest) > 0; {
 			descriptor, after, _ := encoding.SplitDescriptor(rest)

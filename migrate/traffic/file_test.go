@@ -93,7 +93,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	check(t, err)
 	for name, file := range map[string]string{
 		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "a BOM": "\ufeff" + clean, "UTF-16, as PowerShell redirects": utf16,
-		"blank lines": "\n" + strings.ReplaceAll(clean, "\n", " \n\t\n  "), "no last line end": strings.TrimSpace(clean),
+		"blank lines": "\n" + strings.ReplaceAll(clean, "\n", " \n\t\n  "), "a space in times": strings.ReplaceAll(clean, "-31T", "-31 "), "no last line end": strings.TrimSpace(clean),
 	} {
 		if got := rewritten(t, file); got != clean {
 			t.Errorf("with %s:\n%s", name, got)

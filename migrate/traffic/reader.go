@@ -172,7 +172,7 @@ func (r *Reader) parse(text []byte) error {
 		return errNotObject
 	case !utf8.Valid(text):
 		return errors.New("it is not UTF-8")
-	case !json.Valid(text):
+	case !isJSON(text):
 		return fmt.Errorf("it is not one whole JSON object: %w", json.Unmarshal(text, new(struct{})))
 	}
 	// The values are views of the line, so that a large body is not copied. None outlives this call.
@@ -189,6 +189,14 @@ func (r *Reader) parse(text []byte) error {
 		return errors.New("it holds no message: give a body, as text, bytes, value or sequences")
 	}
 	return err
+}
+
+// isJSON leaves to the slower library the lines that may be nested deeply, as only that one has a limit.
+func isJSON(text []byte) bool {
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > 1000 {
+		return json.Valid(text)
+	}
+	return gjson.ValidBytes(text)
 }
 
 func (r *Reader) parseFacts(line *[keyCount]gjson.Result) (err error) {

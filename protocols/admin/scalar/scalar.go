@@ -29,7 +29,7 @@ func (i Instant) MarshalText() ([]byte, error) { return []byte(i.String()), nil 
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (i *Instant) UnmarshalText(text []byte) error {
-	t, err := time.Parse(time.RFC3339, string(text))
+	t, err := time.Parse(time.RFC3339, strings.Replace(string(text), " ", "T", 1)) // the standard allows a space
 	if err != nil {
 		return errors.New("a time must be in RFC 3339 form, such as 2030-01-31T12:00:00Z")
 	}
