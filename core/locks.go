@@ -135,12 +135,13 @@ func (b *Broker) returnAllLocks() Ticket {
 	return b.endLocks(slices.Sorted(maps.Keys(b.locks.messages)), Interrupted)
 }
 
-var errLockLost = Errorf(LockLost, "the message's lock has expired, or the message has already been settled")
+// ErrLockLost refuses a settlement of a timed lock that is over.
+var ErrLockLost = Errorf(LockLost, "the message's lock has expired, or the message has already been settled")
 
 func (b *Broker) findLock(l Lock) (messageLock, error) {
 	lock, ok := b.locks.messages[l]
 	if !ok || lock.end() <= b.monotonic() || lock.queue().entity.ended != nil {
-		return lock, errLockLost
+		return lock, ErrLockLost
 	}
 	return lock, nil
 }
@@ -180,7 +181,7 @@ func (t *Tx) Claim(s Settlement) error {
 func (t *Tx) claim(s *Settlement) error {
 	l := s.Delivery.Lock()
 	if _, err := t.client.broker.checkSettlement(s); err != nil || t.claimed[l] {
-		return cmp.Or(err, errLockLost)
+		return cmp.Or(err, ErrLockLost)
 	}
 	if s.Details != nil {
 		if err := t.grow(len(s.Details.Changes)/bytesPerUnit, len(s.Details.Changes)); err != nil {
@@ -226,7 +227,7 @@ func (s Source) RenewLocks(renewed []Lock) ([]int64, error) {
 func (s Source) findLock(l Lock) (messageLock, error) {
 	lock, err := s.Entity.broker.findLock(l)
 	if err == nil && lock.queue().entity != s.Entity {
-		err = errLockLost
+		err = ErrLockLost
 	}
 	return lock, err
 }

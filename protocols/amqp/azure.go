@@ -189,7 +189,7 @@ func (c *conn) refusalOf(o *outgoing, err error) frame.State {
 
 // answerForgotten tells a peer that waits for it that a delivery we no longer know of has lost its lock.
 func (s *session) answerForgotten(id uint32) {
-	answer := s.conn.refusalOf(nil, core.Errorf(core.LockLost, "the message's lock has expired, or the message has already been settled"))
+	answer := s.conn.refusalOf(nil, core.ErrLockLost)
 	s.conn.reply(&link{session: s, name: linkName{peerRole: frame.RoleReceiver}}, 0, id, true, &answer)
 }
 
