@@ -171,6 +171,7 @@ func (t *Tab) charge(bytes int64) {
 
 // Take is Add for memory that is yet to be used, by something that can be refused. It evicts only
 // heavier accounts. It refuses a little before Add would evict, so that the client lives to hear why.
+// A large amount is also refused while the evicted still have their memory.
 func (t *Tab) Take(bytes int64, what string) error {
 	if t == nil || t.Account == nil {
 		return nil
@@ -183,6 +184,10 @@ func (t *Tab) Take(bytes int64, what string) error {
 	if b.staying() > mark && !b.shed(mark, a) {
 		a.add(-bytes)
 		return b.Refuse("%s would have this connection hold %d KiB, which is more than any other", what, held>>10)
+	}
+	if bytes > b.room/16 && b.staying()+b.leaving.Load() > b.room {
+		a.add(-bytes)
+		return b.Refuse("%s must wait until other connections have let go; try again", what)
 	}
 	t.bytes.Add(bytes)
 	return nil

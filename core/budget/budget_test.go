@@ -64,8 +64,12 @@ func TestTakeRefusesTheHeaviestAndMakesRoomForOthers(t *testing.T) {
 	if err := heavy.Take(b.Room()/4, "more"); err == nil || evicted(heavy) || evicted(light) || b.Usage().Held != b.Room()/4*3+mib {
 		t.Fatalf("%v; %+v", err, b.Usage())
 	}
-	if err := light.Take(b.Room()/4, "more"); err != nil || !evicted(heavy) {
-		t.Errorf("%v; %+v", err, b.Usage())
+	if err := light.Take(b.Room()/4, "more"); err == nil || !evicted(heavy) {
+		t.Errorf("before the heavy one has let go: %v; %+v", err, b.Usage())
+	}
+	heavy.Account.Close()
+	if err := light.Take(b.Room()/4, "more"); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -208,6 +208,8 @@ func (c *conn) writeNodeReplies() {
 		for waiting := &o.replies.waiting; len(*waiting) > 0 && o.credit > 0 && o.Room(); {
 			reply := (*waiting)[0]
 			(*waiting)[0], *waiting, r.bytes = nil, (*waiting)[1:], r.bytes-len(reply)-requestOverhead
+			buf := c.wire.Out.Buffer()
+			*buf = slices.Grow(*buf, len(reply)+len(reply)/64) // growing it frame by frame would copy a huge reply many times
 			o.beginDelivery(core.Delivery{})
 			o.writePayload(nil, reply, false)
 		}

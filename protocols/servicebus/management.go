@@ -149,6 +149,7 @@ func answerWithMessages(got []core.Retrieved) answer {
 		if lock := got[i].Delivery.Lock(); lock != 0 {
 			entry = append(entry, message.Entry{Key: "lock-token", Value: encoding.AppendUUID(nil, LockToken(lock))})
 		}
+		got[i].Data = nil // it may be huge, and more copies follow
 		entries[i] = mapOf(entry...)
 	}
 	return answerWith("messages", listOf(entries...))
