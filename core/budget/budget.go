@@ -117,8 +117,11 @@ func (b *Budget) allLasting() (bytes int64) {
 	return bytes
 }
 
-// staying is what is charged and not about to be given back.
-func (b *Budget) staying() int64 { return b.allLasting() + b.held.Load() - b.leaving.Load() }
+// staying is what is charged and not about to be given back. What was stored under a larger budget, or is scheduled
+// or forwarded, can pass Admits by. It must not take the accounts' eighth, or no client could stay to consume or delete it.
+func (b *Budget) staying() int64 {
+	return min(b.allLasting(), b.room/8*7) + b.held.Load() - b.leaving.Load()
+}
 
 func (b *Budget) enforce() {
 	if b.staying() > b.room {

@@ -90,3 +90,15 @@ func TestOneGreedyKindLeavesRoomForTheRest(t *testing.T) {
 		t.Errorf("only %d bytes are left for accounts", left)
 	}
 }
+
+func TestWhatWasNeverAdmittedLocksNobodyOut(t *testing.T) {
+	b := New(Least)
+	modest := holding(b, mib)
+	b.Add(Indexes, 2*b.Room())
+	if err := modest.Take(mib, "more"); err != nil || evicted(modest) || !b.Admits(Connections, math.MaxInt64) {
+		t.Fatalf("%v; %v", err, modest.Account.Evicted())
+	}
+	if greedy := holding(b, b.Room()/8); !evicted(greedy) || evicted(modest) {
+		t.Errorf("greedy: %v; modest: %v", greedy.Account.Evicted(), modest.Account.Evicted())
+	}
+}
