@@ -203,6 +203,11 @@ func (c *Consumer) Close(unsettled []Delivery, how Ending) {
 	if e := q.entity; e.spec.Lifetime == UntilLastConsumer && len(e.queue.consumers) == 0 {
 		b.delete(e, nil)
 	}
+	q.returning++ // or a group's next consumer would get later messages between the turns
+	defer func() {
+		q.returning--
+		q.markDirty()
+	}()
 	for i, delivery := range unsettled {
 		if (i+1)%maxScan == 0 { // others get a turn, and the records are stored as they pile up
 			b.unlocked(func() { b.drive(flushElsewhere) })

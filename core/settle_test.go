@@ -106,6 +106,25 @@ func TestNotHereLeavesAMessageForOthers(t *testing.T) {
 	})
 }
 
+func TestALongReturnKeepsItsPlaceInItsGroup(t *testing.T) {
+	withRig(t, Options{sizes: Options{}.withDefaults().sizes}, func(r *rig) {
+		const unsettled = maxScan + 10
+		q, names := r.queue("q"), numbers(0, unsettled+10)
+		r.send(q, draft{group: "g", volatile: true}.named(names...)...)
+		first := r.consume(q, ConsumerOptions{}, unsettled)
+		held := first.expect(names[:unsettled]...)
+
+		// Like an adapter, the next one takes what it is given as soon as it is woken.
+		next := &taker{rig: r}
+		var err error
+		next.Consumer, err = r.Connect("", func() { next.client.Pump() }).Consume(q, ConsumerOptions{}, next)
+		r.must(err)
+		next.flow(2*unsettled, false)
+		first.close(Interrupted, held...)
+		next.expect(names...)
+	})
+}
+
 func TestWhatAnEndingCounts(t *testing.T) {
 	for _, c := range []struct {
 		how    Ending
