@@ -70,6 +70,7 @@ type Consumer struct {
 
 	cursors    []cursor // by lane, once it has passed over a message
 	ownsGroups bool
+	bars       int // messages that it must not get again
 }
 
 type assignment struct {
@@ -241,6 +242,7 @@ func (c *Consumer) detach(how Ending) {
 	if c.ownsGroups {
 		q.freeGroups(c)
 	}
+	q.liftBarsOf(c)
 	c.chunk, c.cursors = 0, nil
 	q.entity.touch()
 	q.markDirty()

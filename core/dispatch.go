@@ -218,7 +218,7 @@ func (l *lane) firstReady(seq uint64) (spot, verdict) {
 
 func (c *Consumer) accepts(at spot) verdict {
 	b, q, r := c.client.broker, c.queue, at.ref()
-	if q.isBarred(r.seq, c.id) || c.heedsGroup(r) && !q.allowsGroup(r.group, c) {
+	if q.isBarred(r.seq, c) || c.heedsGroup(r) && !q.allowsGroup(r.group, c) {
 		return nothing
 	}
 	// A removal cannot be undone, so it waits until the message has proved readable.

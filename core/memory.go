@@ -18,8 +18,8 @@ const (
 	ruleBytes     = 1 << 10
 	consumerBytes = 512
 	lockBytes     = 96
-	// tieBytes is for a group that is tied to a consumer, or a message that is barred from one.
-	tieBytes = 48
+	// These are for a group that is tied to a consumer, and for a message that is barred from one.
+	tieBytes, barBytes = 48, 80
 	// filterFactor is what a byte of a filter's text can become once compiled.
 	filterFactor = 32
 
@@ -171,7 +171,7 @@ func (b *Broker) audit() {
 func (c *Consumer) ownBytes() int64 {
 	q := c.queue
 	bytes := consumerBytes + cap(c.outbox)*int(unsafe.Sizeof(assignment{})) + len(c.cursors)*int(unsafe.Sizeof(cursor{})) +
-		tieBytes*(len(q.groups.owners)+len(q.barred))/len(q.consumers)
+		tieBytes*len(q.groups.owners)/len(q.consumers) + barBytes*c.bars
 	for i := range c.cursors {
 		bytes += 8 * cap(c.cursors[i].behind)
 	}

@@ -69,6 +69,44 @@ func TestAPinnedPageIsSharedOutAmongItsHolders(t *testing.T) {
 	})
 }
 
+func TestBarsAreChargedToTheirConsumerAndEndWithIt(t *testing.T) {
+	memory := budget.New(budget.Least)
+	withRig(t, Options{Budget: memory, sizes: Options{}.withDefaults().sizes}, func(r *rig) {
+		const count = 1000
+		q := r.queue("q")
+		r.send(q, draft{volatile: true}.named(numbers(0, count)...)...)
+		turnDown := func(k *taker, got []taken) {
+			all := settlements(Release, got)
+			for i := range all {
+				all[i].NotHere = true
+			}
+			k.client.Settle(all, false)
+		}
+		fussy, other := r.consume(q, ConsumerOptions{}, count), r.consume(q, ConsumerOptions{}, 0)
+		got := fussy.take()
+		turnDown(fussy, got[:count-1])
+		other.client.ChargeTo(memory.Open(func(error) {}))
+		other.flow(1, false)
+		turnDown(other, other.expect("0"))
+		if r.sleep(auditPeriod); memory.Usage().Held > count*barBytes/10 {
+			t.Errorf("one consumer pays for another's bars: %+v", memory.Usage())
+		}
+
+		fussy.close(Orderly)
+		turnDown(fussy, got[count-1:]) // as in a transaction that outlasts its link
+		if left := len(q.queue.barred); left != 1 {
+			t.Errorf("%d messages are barred", left)
+		}
+		other.flow(1, false)
+		other.expect("1")
+		third := r.consume(q, ConsumerOptions{}, 1)
+		third.settle(Complete, third.expect("0")...)
+		if len(q.queue.barred) != 0 || other.bars != 0 {
+			t.Errorf("a message that is gone is barred: %v", q.queue.barred)
+		}
+	})
+}
+
 func TestLongAmendmentsLeaveMemoryWithTheirPages(t *testing.T) {
 	withRig(t, Options{sizes: sizes{segment: 1 << 20, checkpoint: 64 << 20, page: 8, residentRefs: 4096, cacheBlocks: 2, scratchSheets: 1}}, func(r *rig) {
 		q := r.queue("q")

@@ -222,7 +222,7 @@ func (s spot) remove() {
 	q.account(-1, -int64(r.body.Size))
 	q.count(false)
 	if len(q.barred) > 0 {
-		delete(q.barred, r.seq)
+		q.liftBarsOn(r.seq)
 	}
 	if r.readers == 0 {
 		b.release(r.body.Location)

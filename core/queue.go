@@ -56,7 +56,7 @@ type queue struct {
 	returning int
 	dirty     bool
 	groups    groups
-	barred    map[uint64][]uint32 // consumers that must not get a message again, by sequence number
+	barred    map[uint64][]*Consumer // consumers that must not get a message again, by sequence number
 	pace      pace
 }
 

@@ -2,7 +2,6 @@ package core
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/busbar-mq/busbar/core/encoding"
@@ -173,14 +172,3 @@ func (b *Broker) settleHeld(at spot, s *Settlement) Ticket {
 }
 
 func increment(count uint16) uint16 { return min(count, math.MaxUint16-1) + 1 }
-
-func (q *queue) bar(seq uint64, consumer uint32) {
-	if q.barred == nil {
-		q.barred = map[uint64][]uint32{}
-	}
-	q.barred[seq] = append(q.barred[seq], consumer)
-}
-
-func (q *queue) isBarred(seq uint64, consumer uint32) bool {
-	return len(q.barred) > 0 && slices.Contains(q.barred[seq], consumer)
-}
