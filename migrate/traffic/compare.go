@@ -30,7 +30,7 @@ const (
 // Kinds lists them all.
 var Kinds = []Kind{Lost, Doubled, Reordered, Changed, Added}
 
-// IgnoreEntity, among the names to ignore, matches messages wherever they were found.
+// IgnoreEntity is the name to ignore so that messages match wherever they were found.
 const IgnoreEntity = "entity"
 
 // CompareOptions tune a comparison.
