@@ -278,8 +278,7 @@ func (all *sessions) reweigh() {
 	all.memory.charge(all.queue.broker, int64(sessionBytes*len(all.byName)+all.nameBytes+sessionItemBytes*all.queue.live*min(len(all.byName), 1)))
 }
 
-// admitIndexes refuses a client's message that would add to an index which has outgrown its share.
-// Messages that the broker moves by itself are already confirmed, and always go on.
+// admitIndexes refuses a message that would add to an index which has outgrown its share.
 func (b *Broker) admitIndexes(p *publication) error {
 	all := b.options.Budget
 	if all.Admits(budget.Indexes, math.MaxInt64) {

@@ -149,3 +149,19 @@ func TestLocksThatNobodyPaysForAreBounded(t *testing.T) {
 		}
 	})
 }
+
+func TestScheduledMessagesWaitForRoomInTheSessionIndex(t *testing.T) {
+	all := budget.New(budget.Least)
+	withRig(t, Options{Budget: all}, func(r *rig) {
+		q := r.queueWith("q", sessionful)
+		r.send(q, draft{group: "s", schedule: time.Second}.named("a", "b", "c")...)
+		all.Add(budget.Indexes, all.Room()) // as another queue's would
+		r.sleep(5 * time.Second)
+		if info := q.Info(); info.Scheduled != 3 {
+			t.Fatalf("with no room: %+v", info)
+		}
+		all.Add(budget.Indexes, -all.Room())
+		r.sleep(2 * time.Second)
+		r.accept(q, "s", 3).expect("a", "b", "c")
+	})
+}

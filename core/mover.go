@@ -1,6 +1,9 @@
 package core
 
 import (
+	"errors"
+
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/wal"
@@ -54,7 +57,7 @@ func (q *queue) move() {
 	if q.mover == nil {
 		q.mover = &mover{finder: &Consumer{client: b.Connect("", func() {}), queue: q, mode: ReceiveAndDelete}}
 	}
-	m, budget, bytes := q.mover, maxScan, 0
+	m, scans, bytes := q.mover, maxScan, 0
 	if !b.mayMove() || m.finder.closed { // the disk is full, or could not be read
 		q.stall()
 		return
@@ -64,15 +67,16 @@ func (q *queue) move() {
 	}
 	maxBytes := int(min(maxMovedBytes, b.space.stride))
 	for moved := 0; moved < maxMoved && bytes < maxBytes; moved++ {
-		at, result := m.finder.find(&budget)
+		at, result := m.finder.find(&scans)
 		if result != found {
 			break
 		}
 		bytes += int(at.ref().body.Size)
-		if ticket, ok := b.moveOn(at); ok {
-			m.ticket = max(m.ticket, ticket)
-		} else {
+		ticket, how := b.moveOn(at)
+		if m.ticket = max(m.ticket, ticket); how == stayed {
 			m.finder.cursor(at.page.lane).pass(at.ref().seq)
+		} else if how == waits {
+			break
 		}
 		if q.entity.ended != nil {
 			return
@@ -87,14 +91,24 @@ func (q *queue) move() {
 	}
 }
 
-// moveOn moves a message whose first chunk is in memory, and reports whether it has left its queue.
-func (b *Broker) moveOn(at spot) (Ticket, bool) {
+// move is what came of trying to move a message.
+type move uint8
+
+const (
+	left move = iota
+	stayed
+	// waits holds up the messages behind it too, so that they keep their order.
+	waits
+)
+
+// moveOn moves a message whose first chunk is in memory.
+func (b *Broker) moveOn(at spot) (Ticket, move) {
 	q, r := at.queue(), at.ref()
 	if r.flags&flagStuck != 0 {
 		if at.isOrphan() {
-			return b.discard(at), true
+			return b.discard(at), left
 		}
-		return 0, false
+		return 0, stayed
 	}
 	first, _ := b.chunk(&r.body, 0)
 	var changes message.Amendment
@@ -102,14 +116,18 @@ func (b *Broker) moveOn(at spot) (Ticket, bool) {
 		changes = changes.WithAnnotation(annotationDeadLetterSource, encoding.String(q.entity.Path()))
 	}
 	ticket, err := b.transfer(at, b.inMemory(first), changes, func(t trip) error { return b.router.moveFrom(q, t) })
-	switch {
+	switch _, noMemory := errors.AsType[*budget.Error](err); {
 	case err == nil:
-		return ticket, true
+		return ticket, left
+	case noMemory:
+		q.stall()
+		b.retryMoversSoon()
+		return 0, waits
 	case q.part == Main:
-		return b.deadLetter(at, r.deliveries, Cause{reasonForwardFailed, err.Error()}.amendment()), true
+		return b.deadLetter(at, r.deliveries, Cause{reasonForwardFailed, err.Error()}.amendment()), left
 	}
 	q.stall()
-	return 0, false
+	return 0, stayed
 }
 
 // transfer routes a stored message, of which head is the first chunk, and removes it in the same batch.
@@ -123,6 +141,9 @@ func (b *Broker) transfer(at spot, head []byte, changes message.Amendment, way f
 	b.router.reset()
 	b.router.origin, b.router.moving = "", true
 	if err := b.router.route(&p, p.size, func() error { return way(t) }); err != nil {
+		return 0, err
+	}
+	if err := b.admitIndexes(&p); err != nil {
 		return 0, err
 	}
 	if q.part == DeadLetters {

@@ -76,10 +76,15 @@ func (b *Broker) admitTogether(sends []Send) error {
 func (b *Broker) mayMove() bool {
 	may := b.hasMarginFor(0)
 	if !may {
-		b.space.moversWait = true
-		b.armTick()
+		b.retryMoversSoon()
 	}
 	return may
+}
+
+// retryMoversSoon has the stalled movers restarted when the disk is next measured.
+func (b *Broker) retryMoversSoon() {
+	b.space.moversWait = true
+	b.armTick()
 }
 
 func (b *Broker) errFull() error {
