@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -23,7 +24,11 @@ import (
 	"github.com/busbar-mq/busbar/protocols/admin"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for elections, so more can run at once than there are cores. The command line beats this.
+	_ = flag.Set("test.parallel", "4") // the testing package has defined it
+	harness.Main(m)
+}
 
 var check = harness.Check
 
