@@ -144,6 +144,9 @@ func (m *model) place(e *modelEntity, c modelCopy) {
 		if c.part, c.deliveries, c.out = Main, 0, false; e.Properties.RequiresSession {
 			c.rank = 0
 		}
+		if !m.isReady(c) { // those that wait in different queues fall due in no promised order
+			c.line += " waits in " + e.path
+		}
 		e.copies = append(e.copies, c)
 	}
 }

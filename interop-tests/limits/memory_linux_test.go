@@ -216,7 +216,7 @@ func TestHoardedLinksAndSelectors(t *testing.T) {
 	selector := "a=1" + strings.Repeat(" AND b<c", sized(2000, 24_000))
 	crowd(sized(8, 32), func(i int) {
 		g := r.dial(way{})
-		go g.reason(false)
+		go func() { _ = g.reason(false) }() // it only keeps the socket read
 		if i%2 == 0 {
 			g.repeat(sized(30_000, 60_000), func(out []byte, n int) []byte { return receiver(uint32(n), frame.Source{Address: "q"}).Append(out, 0) })
 		} else {
