@@ -156,7 +156,9 @@ func (b *Broker) change(decide func() (Ticket, error)) error {
 	if b.isCommitted(ticket) {
 		b.drive(flushElsewhere)
 	} else if b.sync(ticket) != nil {
-		return errStorageFailed
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return b.errFailed()
 	}
 	return err
 }

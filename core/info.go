@@ -92,7 +92,7 @@ func (b *Broker) Status() Status {
 	defer b.mu.Unlock()
 	status := Status{Totals: b.totals, Flushes: b.commits.flushes, LoggedBytes: b.commits.loggedBytes, Refusal: b.maintenance.refusal}
 	if b.err != nil {
-		status.Refusal = errStorageFailed
+		status.Refusal = b.errFailed()
 	}
 	return status
 }

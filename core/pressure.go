@@ -1,6 +1,11 @@
 package core
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"github.com/busbar-mq/busbar/wal/replicated"
+)
 
 // Producers are slowed in two ways. They wait in Send while the disk is behind,
 // and their adapter holds back credit while Outrunning says so.
@@ -12,7 +17,18 @@ const (
 	maxPendingCopies = 64 << 10
 )
 
-var errStorageFailed = Errorf(Internal, "the broker's storage has failed; its log says why")
+var (
+	errStorageFailed = Errorf(Internal, "the broker's storage has failed; its log says why")
+	errDeposed       = Errorf(Internal, "this node no longer leads its cluster; connect again")
+)
+
+// errFailed is what clients are told once nothing more can be confirmed.
+func (b *Broker) errFailed() error {
+	if errors.Is(b.err, replicated.ErrNotLeader) {
+		return errDeposed
+	}
+	return errStorageFailed
+}
 
 // admitSend waits until the broker has room for another message or chunk, or says why it takes none.
 func (b *Broker) admitSend(maxPending int) error {
@@ -25,7 +41,7 @@ func (b *Broker) admitSend(maxPending int) error {
 		b.progress.Wait()
 	}
 	if b.err != nil {
-		return errStorageFailed
+		return b.errFailed()
 	}
 	return b.maintenance.refusal
 }

@@ -93,7 +93,7 @@ func TestALeaderThatIsCutOffConfirmsNothingAndForgetsWhatItDecided(t *testing.T)
 		ticket, err := offer(r.client, r.at("orders"), draft{name: "alone", size: 200 << 10})
 		r.must(err)
 		r.queue("only decided")
-		if r.sleep(3 * time.Second); r.isCommitted(ticket) || !errors.Is(r.Err(), replicated.ErrNotLeader) {
+		if r.sleep(3 * time.Second); r.isCommitted(ticket) || !errors.Is(r.Status().Refusal, errDeposed) {
 			t.Fatalf("committed: %t, error: %v", r.isCommitted(ticket), r.Err())
 		}
 		r, _ = c.leader(first)

@@ -149,7 +149,7 @@ func (t *Tx) Commit(settlements []Settlement) (Ticket, error) {
 
 func (t *Tx) check(settlements []Settlement) error {
 	if t.client.broker.err != nil {
-		return errStorageFailed
+		return t.client.broker.errFailed()
 	}
 	err := cmp.Or(t.doom, t.grow(len(settlements), 0), t.client.broker.checkSettlements(settlements))
 	for _, step := range t.steps {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,6 +29,8 @@ type cluster struct {
 	*Server
 	mesh *mesh.Mesh
 	node *replicated.Node
+	// advertises says that the operator has stated its client address.
+	advertises bool
 	// ready is closed once the node and the listeners run.
 	ready chan struct{}
 	// standby answers for the API while no leader does.
@@ -92,7 +95,7 @@ func (s *Server) joinCluster(o Options, secret []byte, options core.Options) err
 	if err != nil {
 		return err
 	}
-	c := &cluster{Server: s, options: o, ready: make(chan struct{}), serviceChanged: make(chan struct{})}
+	c := &cluster{Server: s, options: o, advertises: o.Cluster.Advertise != "", ready: make(chan struct{}), serviceChanged: make(chan struct{})}
 	self := replicated.Sender{Address: own, Clients: cmp.Or(o.Cluster.Advertise, s.clientAddress(own))}
 	if c.mesh, err = mesh.New(mesh.Options{Listener: listener, Secret: secret, Self: self, Logger: throttle(o.Logger, 1)}); err != nil {
 		return errors.Join(err, listener.Close())
@@ -120,16 +123,28 @@ func (s *Server) clientAddress(peerAddress string) string {
 	return net.JoinHostPort(host, strconv.Itoa(listening.Port))
 }
 
-// clientAddresses returns those of all the nodes, or none: Qpid JMS forgets the ones that are left out. It accepts a nil cluster.
-func (c *cluster) clientAddresses() (addresses []string) {
+// clientAddresses accepts a nil cluster.
+func (c *cluster) clientAddresses(askedFor string) []string {
 	if c == nil {
 		return nil
 	}
-	for _, member := range c.node.Status().Members {
-		if member.Clients == "" {
+	return failoverList(c.node.Status().Members, askedFor, c.advertises)
+}
+
+// failoverList returns the addresses of all the nodes, or none, since Qpid JMS replaces its own list by it.
+// Unless the operator has stated them, they are a guess, which holds only for a client that came by one of their hosts.
+func failoverList(members []replicated.MemberStatus, askedFor string, stated bool) (addresses []string) {
+	reachable := stated
+	for _, member := range members {
+		host, _, err := net.SplitHostPort(member.Clients)
+		if err != nil {
 			return nil
 		}
+		reachable = reachable || strings.EqualFold(host, strings.Trim(askedFor, "[]")) || isLocalhost(host) && isLocalhost(askedFor)
 		addresses = append(addresses, member.Clients)
+	}
+	if !reachable {
+		return nil
 	}
 	return addresses
 }

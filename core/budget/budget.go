@@ -18,7 +18,10 @@ import (
 )
 
 // The default limit, and the lowest that a broker can work in.
-const Default, Least = 1 << 30, 128 << 20
+const (
+	Default = 1 << 30
+	Least   = 128 << 20
+)
 
 const (
 	// reserved is for the program itself, and for the batches on their way to the log.

@@ -154,8 +154,6 @@ func (g *greedy) sendMany(queue string, count int, headers func(i int) string) e
 	return g.confirm()
 }
 
-func none(int) string { return "" }
-
 // fill puts messages of a size in a queue.
 func (r *rig) fill(queue string, count, size int) {
 	r.Helper()

@@ -28,10 +28,10 @@ func TestConfigCheck(t *testing.T) {
 	for configuration, want := range map[string]string{
 		"queus: []":                             `busbar.yaml:1: unknown key "queus"; the nearest valid key is "queues"`,
 		"\nqueues: [{name: q, forward-to: no}]": `busbar.yaml:2: `,
-		"topics: [{name: t, subscriptions: [{name: s, rules: [{name: r, sql: a ==}]}]}]": "busbar.yaml:1: sql",
-		"tls: {certificate: " + ca.File + ", key: " + harness.Certify(t, "b", ca).KeyFile + "}":  "does not match",
-		"tls: {client-certificates: optional, client-ca: " + ca.KeyFile + "}":            "is not a certificate",
-		"bridges: [{name: b, mode: push, local: q}]":                                     "busbar.yaml:1: bridges",
+		"topics: [{name: t, subscriptions: [{name: s, rules: [{name: r, sql: a ==}]}]}]":        "busbar.yaml:1: sql",
+		"tls: {certificate: " + ca.File + ", key: " + harness.Certify(t, "b", ca).KeyFile + "}": "does not match",
+		"tls: {client-certificates: optional, client-ca: " + ca.KeyFile + "}":                   "is not a certificate",
+		"bridges: [{name: b, mode: push, local: q}]":                                            "busbar.yaml:1: bridges",
 		"listen: [':5672']": "with no users or keys",
 	} {
 		output, err := harness.Command(t, "config", "check", harness.WriteConfig(t, configuration)).CombinedOutput()

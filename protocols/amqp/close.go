@@ -58,7 +58,7 @@ func (c *conn) finish(cause error) {
 	}
 	if c.client == nil {
 		if refusal {
-			c.writeOpen(true)
+			c.writeOpen("", true)
 		}
 	} else {
 		how := core.Lost

@@ -227,7 +227,7 @@ func (c *conn) open() error {
 	}
 	c.sessions, c.named, c.transactions = map[uint16]*session{}, map[linkName]*link{}, map[uint64]*transaction{}
 	err = c.startWatching(&open, peer)
-	if c.writeOpen(err != nil); err != nil {
+	if c.writeOpen(open.Hostname, err != nil); err != nil {
 		return wireError(err)
 	}
 	c.startPulse(time.Duration(open.IdleTimeout) * time.Millisecond)
@@ -239,7 +239,7 @@ func (c *conn) open() error {
 }
 
 // writeOpen answers the peer's open. A refusal needs one too, before its close.
-func (c *conn) writeOpen(refusing bool) {
+func (c *conn) writeOpen(host string, refusing bool) {
 	open := frame.Open{
 		ContainerID: "busbar", MaxFrameSize: c.options.Limits.FrameSize, ChannelMax: uint16(c.options.Limits.Sessions - 1),
 		IdleTimeout:         uint32(min(c.options.Limits.IdleTimeout.Milliseconds()/2, 1<<31-1)),
@@ -247,7 +247,7 @@ func (c *conn) writeOpen(refusing bool) {
 		Properties:          frame.Fields{"product": encoding.String("Busbar"), "version": encoding.String(c.options.Version)},
 	}
 	if c.isQpidJMS && !refusing && c.options.Failover != nil {
-		if addresses := c.options.Failover(); len(addresses) > 0 {
+		if addresses := c.options.Failover(host); len(addresses) > 0 {
 			open.Properties["failover-server-list"] = failoverList(addresses)
 		}
 	}

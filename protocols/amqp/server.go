@@ -33,8 +33,8 @@ type Options struct {
 	Audit *audit.Trail
 	// Watchers see what clients do, and may step in.
 	Watchers watch.Watchers
-	// Failover, unless nil, returns the HOST:PORT of each node that a client could connect to instead.
-	Failover func() []string
+	// Failover, unless nil, returns the HOST:PORT of each node that a client which asked for a host could connect to instead.
+	Failover func(host string) []string
 	// Panics notes a panic that has cost a connection. If it is nil, one ends the process.
 	Panics *socket.Panics
 	// Version is the broker's, to tell clients.
