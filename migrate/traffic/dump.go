@@ -74,9 +74,9 @@ const browseAhead = 4 << 20
 
 // Browse is Dump for queues of any AMQP 1.0 broker. It gets only what that shows to a browser.
 func Browse(ctx context.Context, to io.Writer, conn *client.Conn, queues []string) error {
-	w := NewWriter(to)
+	w, options := NewWriter(to), client.ReceiverOptions{Browse: true, Thorough: true, Prefetch: window, ReadAhead: browseAhead}
 	for _, name := range queues {
-		receiver, err := conn.NewReceiver(ctx, client.Destination{Address: name}, client.ReceiverOptions{Browse: true, Prefetch: window, ReadAhead: browseAhead})
+		receiver, err := conn.NewReceiver(ctx, client.Destination{Address: name}, options)
 		for err == nil {
 			var shown []client.Delivery
 			shown, err = receiver.Receive(ctx)

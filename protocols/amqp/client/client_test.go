@@ -380,6 +380,21 @@ func TestBrowsingEndsWhenCreditIsLeftOver(t *testing.T) {
 	}
 }
 
+func TestThoroughBrowserAsksClassicAgain(t *testing.T) {
+	conn := connect(t, frame.Open{Properties: frame.Fields{"product": encoding.String(classicProduct)}}, func(p *peer) {
+		p.attach(0, nil)
+		var flow frame.Flow
+		p.expect(&flow)
+		p.send(&frame.Flow{Handle: frame.Some(0), DeliveryCount: frame.Some(1), Drain: true})
+		p.expect(&flow)
+		p.deliver(frame.Transfer{DeliveryID: frame.Some(0)}, "late")
+	})
+	receiver := must(conn.NewReceiver(t.Context(), orders, ReceiverOptions{Browse: true, Thorough: true}))
+	if batch, err := receiver.Receive(t.Context()); err != nil || string(batch[0].Message) != "late" {
+		t.Errorf("received %+v, %v", batch, err)
+	}
+}
+
 func TestBrokerThatCannotBrowseGetsNoCredit(t *testing.T) {
 	conn := connect(t, frame.Open{}, func(p *peer) {
 		p.attach(0, func(a *frame.Attach) { a.Source.DistributionMode = "" })

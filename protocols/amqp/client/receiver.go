@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/protocols/amqp/frame"
@@ -36,9 +37,18 @@ type ReceiverOptions struct {
 	Subscription string
 	// Browse shows a queue's messages and leaves them there. After the last, Receive returns [io.EOF].
 	Browse bool
+	// Thorough makes a browser take a second to be sure of the end, with a broker that may announce it too early.
+	Thorough bool
 	// ReplyTo is the address by which requests name this receiver.
 	ReplyTo string
 }
+
+// ActiveMQ Classic tells a browser that there is no more whenever it has no more at hand, which can be in the middle of a queue.
+const (
+	classicProduct = "ActiveMQ"
+	classicDoubts  = 5
+	doubtPause     = 200 * time.Millisecond
+)
 
 // Delivery is a received message.
 type Delivery struct {
@@ -54,6 +64,7 @@ type Receiver struct {
 	prefetch  uint32
 	readAhead int
 	browse    bool
+	doubts    int // how many times in a row the end of a queue is not believed
 
 	filtered, copies bool // what the broker agreed to
 	drained          bool // a browser has seen everything
@@ -89,6 +100,9 @@ func (c *Conn) NewReceiver(ctx context.Context, from Destination, o ReceiverOpti
 		source.DistributionMode = frame.DistributionCopy
 	}
 	r := &Receiver{prefetch: uint32(min(max(o.Prefetch, 1), sessionWindow)), readAhead: o.ReadAhead, browse: o.Browse}
+	if o.Thorough && c.peer.Properties.Text("product") == classicProduct {
+		r.doubts = classicDoubts
+	}
 	r.link.receiver = r
 	attach := frame.Attach{
 		Name: o.Subscription, Role: frame.RoleReceiver, Source: source, Target: &frame.Target{Address: o.ReplyTo}, MaxMessageSize: maxReceiveSize,
@@ -115,6 +129,18 @@ func (r *Receiver) giveUp(ctx context.Context, o ReceiverOptions, why error) err
 
 // Receive flushes, waits for a message, and returns all that have arrived.
 func (r *Receiver) Receive(ctx context.Context) ([]Delivery, error) {
+	for doubts := r.doubts; ; doubts-- {
+		if deliveries, err := r.receive(ctx); err != io.EOF || doubts == 0 { //nolint:errorlint // a wrapped one is a lost connection
+			return deliveries, err
+		}
+		time.Sleep(doubtPause)
+		r.link.conn.mu.Lock()
+		r.drained = false
+		r.link.conn.mu.Unlock()
+	}
+}
+
+func (r *Receiver) receive(ctx context.Context) ([]Delivery, error) {
 	l := &r.link
 	l.conn.mu.Lock()
 	defer l.conn.mu.Unlock()
