@@ -282,3 +282,15 @@ func TestEachCheckIsInTheDocs(t *testing.T) {
 		}
 	}
 }
+
+// Busbar would give such a queue each message twice, so it is no way to a clean report.
+func TestForwardingToAVirtualTopicsQueueIsStillFound(t *testing.T) {
+	const queue = "Consumer.A.VirtualTopic.X"
+	r := newRig(t, servicebusPremium, watching)
+	r.declare(core.KindQueue, queue, core.Properties{})
+	r.declare(core.KindTopic, "VirtualTopic.X", core.Properties{})
+	_, err := r.broker.Create(core.Definition{Kind: core.KindSubscription, Topic: "VirtualTopic.X", Name: "a", Properties: core.Properties{ForwardTo: queue}})
+	r.check(err)
+	r.check(r.connect().listen(queue, "queue", goamqp.ReceiverOptions{}))
+	r.expect("virtual-topic " + queue + " 1")
+}

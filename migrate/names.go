@@ -62,7 +62,7 @@ func (c *client) checkAddress(a jms.Address, consumes bool) error {
 		return nil
 	}
 	err := c.checkNamesakes(a)
-	if consumes && a.Type != jms.Topic && jms.Feed(core.KindQueue, a.Name) != "" && !c.isFedByForwarding(a.Name) {
+	if consumes && a.Type != jms.Topic && jms.Feed(core.KindQueue, a.Name) != "" {
 		err = cmp.Or(err, c.found(checkVirtualTopic, a.Name, example))
 	}
 	e := c.find(a)
@@ -113,18 +113,6 @@ func (c *client) checkNamesakes(a jms.Address) (err error) {
 		err = cmp.Or(err, c.found(check, a.Name, func() string { return fmt.Sprintf("%s %q beside %s", kind, a.Name, other) }))
 	}
 	return err
-}
-
-// isFedByForwarding reports whether a virtual topic's queue would get its messages on the target too.
-func (c *client) isFedByForwarding(queue string) bool {
-	if topic := c.find(jms.Address{Name: jms.Feed(core.KindQueue, queue), Type: jms.Topic}); topic != nil {
-		for _, subscription := range topic.Subscriptions() {
-			if strings.EqualFold(subscription.Properties().ForwardTo, queue) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // find returns the lasting entity that an address names as it stands, or nil.
