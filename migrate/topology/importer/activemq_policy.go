@@ -11,6 +11,8 @@ import (
 // deadLetterStrategy says where ActiveMQ puts dead letters.
 type deadLetterStrategy struct {
 	expired bool
+	// onlyPersistent drops the others, as ActiveMQ does unless it is told otherwise.
+	onlyPersistent bool
 	// shared is the destination for all of them. If it has no name, they stay with their entity, unless individual is set.
 	shared destination
 	// individual gives each destination one of its own, of the kind that shared has.
@@ -19,7 +21,7 @@ type deadLetterStrategy struct {
 }
 
 var (
-	sharedDeadLetters = deadLetterStrategy{expired: true, shared: queue("ActiveMQ.DLQ")}
+	sharedDeadLetters = deadLetterStrategy{expired: true, onlyPersistent: true, shared: queue("ActiveMQ.DLQ")}
 	// clientRedelivery is what ActiveMQ's client does unless it is told otherwise.
 	clientRedelivery = core.Properties{MaxDeliveryCount: 7, RedeliveryDelay: time.Second}
 )
@@ -112,9 +114,7 @@ func (a *activeMQ) readDeadLetterStrategy(kind core.Kind, entry *element) deadLe
 	}
 	strategy := cmp.Or(individual, shared)
 	s.expired = a.boolean(strategy.attribute("processExpired"), true)
-	if given := strategy.attribute("processNonPersistent"); !a.boolean(given, true) {
-		a.Add(changed, given.at, "processNonPersistent: Busbar keeps non-persistent messages as dead letters too")
-	}
+	s.onlyPersistent = !a.boolean(strategy.attribute("processNonPersistent"), false)
 	return s
 }
 
@@ -146,6 +146,9 @@ func (a *activeMQ) propertiesOf(d destination) core.Properties {
 	p, entry := narrowest(&a.redeliveries[d.kind], d.name).value, narrowest(&a.deadLetters[d.kind], d.name)
 	s := entry.value
 	p.DeadLetterExpired, p.TimeToLive = s.expired, a.timeToLive
+	if s.onlyPersistent {
+		a.Add(changed, entry.at, "processNonPersistent is off, but Busbar keeps non-persistent messages as dead letters too")
+	}
 	switch {
 	case d == s.shared, s.individual && strings.HasPrefix(d.name, s.prefix) && strings.HasSuffix(d.name, s.suffix):
 		p.TimeToLive = 0 // it holds dead letters

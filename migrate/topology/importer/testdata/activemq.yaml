@@ -84,6 +84,7 @@ topics:
 # [activemq.xml:32] left out: the route from "audit" to "xml": invalid selector at line 1, column 7: expected an operator or the end, found "'//total'"
 # [activemq.xml:42] left out: <simpleAuthenticationPlugin>: give the file "users" with "rights"
 # [activemq.xml:43] left out: <homeMadePlugin>
+# [activemq.xml:3 activemq.xml:5 activemq.xml:8] changed: processNonPersistent is off, but Busbar keeps non-persistent messages as dead letters too
 # [activemq.xml:5] changed: <individualDeadLetterStrategy>: a destination that is made on use keeps its dead letters at NAME/$DeadLetterQueue
 # [activemq.xml:8] changed: for destinations that are made on use, a pattern's * fits several words too
 # [activemq.xml:35] changed: virtual topic "events" feeds only the queues that this file declares, and those named Consumer.*.VirtualTopic.>
