@@ -85,3 +85,12 @@ func TestATargetIsChosenByFlagVariableOrFile(t *testing.T) {
 		t.Errorf("without a target, status %d: %s", status, stderr)
 	}
 }
+
+func TestATemplateIsForTheTargetsTier(t *testing.T) {
+	for target, sku := range map[string]string{"servicebus-premium": "Premium", "servicebus-standard": "Standard"} {
+		template := harness.Output(t, serve(t, "--memory", "--target", target).command(t, "migrate", "export", "--format", "bicep"))
+		if !strings.Contains(template, "param sku string = '"+sku+"'") {
+			t.Errorf("under %s:\n%s", target, template)
+		}
+	}
+}

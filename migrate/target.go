@@ -61,4 +61,7 @@ const (
 	linklessLimit, firstLinkLimit = 5 * time.Minute, time.Minute
 )
 
+// IsPremium reports whether the target, which may be nil, is that tier of Service Bus.
+func (t *Target) IsPremium() bool { return t == servicebusPremium }
+
 func (t *Target) has(c *Check) bool { return t.tier&c.tiers != 0 }

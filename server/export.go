@@ -24,6 +24,7 @@ func (s *service) export(format string, secrets bool) (any, error) {
 	current := s.current.Load()
 	t := topology.Capture(s.broker, current.defaults)
 	t.Namespace, t.NoAutoCreate, t.Defaults = s.started.Namespace, s.started.NoAutoCreate, slices.Clone(current.patterns)
+	t.Premium = s.started.Target.IsPremium()
 
 	notes, whole := new(topology.Notes), topology.Place{Entity: "broker"}
 	if !s.authority.Open() {

@@ -16,6 +16,8 @@ import (
 type Topology struct {
 	Namespace    string
 	NoAutoCreate bool
+	// Premium says that the clients were held against that tier of Service Bus, so they may need it where no entity does.
+	Premium bool
 	// Defaults are for entities that are made on use. The first that fits applies.
 	Defaults       []Default
 	Queues, Topics []*Entity

@@ -37,6 +37,7 @@ var (
 // WriteBicep is the topology.Writer of a Bicep template that makes a namespace. It writes no key: Azure makes those.
 func WriteBicep(t *topology.Topology, notes *topology.Notes) string {
 	w := bicepWriter{target: target{notes: notes, name: "Service Bus", clientScoped: true}, symbols: map[string]string{}, counts: map[string]int{}}
+	w.premium = t.Premium
 	w.fit(t)
 	w.breakCircles(t.Queues)
 	roots := slices.Concat(t.Queues, t.Topics)
@@ -202,7 +203,7 @@ func (w *bicepWriter) sizes(e *topology.Entity) (all []setting) {
 		w.notes.Add(topology.Changed, e.Place, "max-message-size is %d KiB, the nearest that the tier takes", size)
 	}
 	if p.Express && w.premium {
-		w.notes.Add(topology.LeftOut, e.Place, "express: the Premium tier, which other entities need, does not have it")
+		w.notes.Add(topology.LeftOut, e.Place, "express: the Premium tier does not have it")
 	} else if p.Express {
 		all = append(all, setting{"EnableExpress", true})
 	}

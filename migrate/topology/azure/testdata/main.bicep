@@ -204,7 +204,7 @@ resource subscription5 'Microsoft.ServiceBus/namespaces/topics/subscriptions@202
 
 // [RETRY] left out: topic "RETRY": queue "retry" has its name, as Service Bus ignores letter case and gives queues and topics one set of names
 // [audit$a$D] left out: noLocal: the subscriber will get its own messages
-// [events] left out: express: the Premium tier, which other entities need, does not have it
+// [events] left out: express: the Premium tier does not have it
 // [events.>] left out: topic "events.>": there are no wildcards in Service Bus
 // [has space] left out: queue "has space": a name in Service Bus starts and ends with an ASCII letter or a digit, and has besides only ., -, _ and /
 // [long] left out: subscription "long": its rule "r" cannot be carried over: it has 1030 characters of SQL, and Service Bus takes 1024
