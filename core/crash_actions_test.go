@@ -53,6 +53,7 @@ func (w *workload) pause() {
 	switch w.random.IntN(24) {
 	case 0:
 		w.sleep(2*expressPeriod + tickPeriod)
+		w.rest() // a cluster's flush can take longer
 		w.know((*model).storeExpress)
 	case 1, 2, 3:
 		w.sleep(3 * lazyPeriod)

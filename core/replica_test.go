@@ -284,6 +284,7 @@ func TestANodeThatLostItsDataRejoinsUnderANewID(t *testing.T) {
 				r.sleep(time.Second)
 				earlier, oldID := victim.disk.AfterKill(), memberID(leader, victim.name)
 				r.send(r.queue("orders"), draft{name: "kept"})
+				r.sleep(time.Second) // the followers hear that it is committed
 				r.must(victim.stop())
 				lose(victim, earlier)
 				victim.mustStart()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/protocols/admin"
+	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/server/config"
 	"github.com/busbar-mq/busbar/wal/replicated"
 	"github.com/busbar-mq/busbar/wal/replicated/mesh"
@@ -97,7 +99,8 @@ func (s *Server) joinCluster(o Options, secret []byte, options core.Options) err
 	}
 	c := &cluster{Server: s, options: o, advertises: o.Cluster.Advertise != "", ready: make(chan struct{}), serviceChanged: make(chan struct{})}
 	self := replicated.Sender{Address: own, Clients: cmp.Or(o.Cluster.Advertise, s.clientAddress(own))}
-	if c.mesh, err = mesh.New(mesh.Options{Listener: listener, Secret: secret, Self: self, Logger: throttle(o.Logger, 1)}); err != nil {
+	batched := func(conn net.Conn, config *tls.Config) net.Conn { return socket.TLSServer(conn, nil, config) }
+	if c.mesh, err = mesh.New(mesh.Options{Listener: listener, Secure: batched, Secret: secret, Self: self, Logger: throttle(o.Logger, 1)}); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	if c.node, err = core.Replicate(options, replicated.Config{Name: o.Cluster.Node, Peers: o.Cluster.Peers, Clients: self.Clients, Transport: c.mesh}, c); err != nil {

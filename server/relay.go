@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
@@ -241,7 +240,7 @@ func (p patientResponse) Write(data []byte) (int, error) {
 
 // relayedConn is a client's connection as the leader has it.
 type relayedConn struct {
-	*tls.Conn
+	*socket.TLSConn
 	client relayedClient
 }
 
@@ -253,8 +252,8 @@ type relayedKey struct{}
 func isRelayed(ctx context.Context) bool { return ctx.Value(relayedKey{}) != nil }
 
 // serveRelayed is dispatch for a connection that another node has identified.
-func (d *dispatcher) serveRelayed(ctx context.Context, conn *tls.Conn, about json.RawMessage) {
-	relayed := relayedConn{Conn: conn}
+func (d *dispatcher) serveRelayed(ctx context.Context, conn *socket.TLSConn, about json.RawMessage) {
+	relayed := relayedConn{TLSConn: conn}
 	if err := json.Unmarshal(about, &relayed.client); err != nil {
 		d.logger.Warn("another node relayed a connection that this one does not understand", "error", err)
 		return
@@ -263,6 +262,7 @@ func (d *dispatcher) serveRelayed(ctx context.Context, conn *tls.Conn, about jso
 	if seat := d.admit(relayed); seat != nil {
 		seat.addBytes(tlsBytes)
 		d.serve(ctx, seat, func(ctx context.Context) {
+			relayed.ChargeTo(budget.AccountOf(ctx))
 			d.serveAs(ctx, relayed, relayed.client.Protocol, nil, auth.Transport{CertificateName: relayed.client.CertificateName})
 		})
 	}

@@ -5,7 +5,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -236,7 +235,7 @@ func (s *Server) serve(ctx context.Context, o Options) {
 		s.serving.Go(func() { d.run(ctx, listener) })
 	}
 	if c := s.cluster; c != nil {
-		c.mesh.Serve(c.node, func(conn *tls.Conn, about json.RawMessage) { d.serveRelayed(ctx, conn, about) })
+		c.mesh.Serve(c.node, func(conn net.Conn, about json.RawMessage) { d.serveRelayed(ctx, conn.(*socket.TLSConn), about) })
 		close(c.ready)
 	}
 }

@@ -111,6 +111,9 @@ func (l azureLoad) receive(ctx context.Context, receiver azureReceiver, s *strea
 
 // manyIDs measures duplicate detection before and after it has to remember many IDs.
 func manyIDs(ctx context.Context, b *bench) (figures []figure, err error) {
+	// The last rounds pass the IDs that the default budget has room for.
+	defer func(usual string) { b.busbarConfig = usual }(b.busbarConfig)
+	b.busbarConfig += "limits: {memory: 2GiB}\n"
 	s, err := b.startWarm(ctx, busbar)
 	if err != nil {
 		return nil, err

@@ -42,6 +42,8 @@ type life struct {
 	ticks      int
 	cooled     uint64 // the entry that was applied at the last chores
 
+	heartbeatAnswered bool // since the last messages went out
+
 	over  bool
 	cause error // why the node cannot have another life
 }
@@ -205,6 +207,7 @@ func (l *life) step(received envelope) {
 		l.end(l.disown())
 		return
 	}
+	l.heartbeatAnswered = l.heartbeatAnswered || m.GetType() == raftpb.MsgHeartbeatResp
 	_ = l.raft.Step(m) // it refuses only answers from those who are no members
 }
 
@@ -216,7 +219,7 @@ func (l *life) handle(ready raft.Ready) error {
 	status := l.raft.BasicStatus()
 	leads := status.RaftState == raft.StateLeader
 	if leads { // its followers write while it does
-		l.send(ready.Messages)
+		l.send(l.withoutCommitNotices(ready.Messages))
 	}
 	if l.state.Install == installed {
 		if err := l.store(ready.Entries); err != nil {
@@ -281,6 +284,16 @@ func (l *life) store(entries []*raftpb.Entry) error {
 		}
 	}
 	return nil
+}
+
+// withoutCommitNotices leaves out the appends that have no entries. They would double the traffic of a lone sender,
+// and the next entry or heartbeat says what is committed too. After a heartbeat, though, they find out what a follower has lost.
+func (l *life) withoutCommitNotices(messages []*raftpb.Message) []*raftpb.Message {
+	if l.heartbeatAnswered {
+		l.heartbeatAnswered = false
+		return messages
+	}
+	return slices.DeleteFunc(messages, func(m *raftpb.Message) bool { return m.GetType() == raftpb.MsgApp && len(m.GetEntries()) == 0 })
 }
 
 func (l *life) send(messages []*raftpb.Message) {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -46,7 +45,7 @@ func (m *Mesh) Call(ctx context.Context, address string, request replicated.Requ
 	return reply, nil
 }
 
-func (m *Mesh) answer(conn *tls.Conn, node Node, request replicated.Request) {
+func (m *Mesh) answer(conn net.Conn, node Node, request replicated.Request) {
 	body := impatient{conn, maxBodySilence}
 	if writeJSON(conn, node.Answer(m.ctx, request, body)) == nil {
 		// Closing with input unread would reset the connection and could lose the reply.

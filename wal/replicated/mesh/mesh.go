@@ -40,6 +40,8 @@ type Options struct {
 	Listener net.Listener
 	Secret   []byte
 	Self     replicated.Sender
+	// Secure is tls.Server, or what stands in for it so that a relayed connection suits those who serve it.
+	Secure func(net.Conn, *tls.Config) net.Conn
 	// Logger should be throttled, as anyone who reaches the listener can cause a warning.
 	Logger *slog.Logger
 }
@@ -82,7 +84,7 @@ func New(o Options) (*Mesh, error) {
 
 // Serve accepts other nodes in the background. relayed runs a connection that another node opened with Relay,
 // and gets what that said about it. The connection is closed when it returns, or when the mesh is.
-func (m *Mesh) Serve(node Node, relayed func(conn *tls.Conn, about json.RawMessage)) {
+func (m *Mesh) Serve(node Node, relayed func(conn net.Conn, about json.RawMessage)) {
 	greetings := make(chan struct{}, maxGreetings)
 	m.running.Go(func() {
 		for m.ctx.Err() == nil {
@@ -113,8 +115,8 @@ func (m *Mesh) Serve(node Node, relayed func(conn *tls.Conn, about json.RawMessa
 	})
 }
 
-func (m *Mesh) greet(accepted net.Conn) (conn *tls.Conn, o opening, err error) {
-	conn = tls.Server(newBuffered(accepted), m.tls)
+func (m *Mesh) greet(accepted net.Conn) (conn net.Conn, o opening, err error) {
+	conn = m.Secure(accepted, m.tls)
 	if err = conn.SetDeadline(time.Now().Add(dialTimeout)); err == nil {
 		err = readJSON(conn, &o)
 	}

@@ -48,11 +48,12 @@ func start(t *testing.T, secret, address string) *end {
 	e.Mesh, err = New(Options{
 		Listener: listener, Secret: bytes.Repeat([]byte(secret), MinSecretSize),
 		Self: replicated.Sender{Address: listener.Addr().String()}, Logger: slog.New(slog.DiscardHandler),
+		Secure: func(conn net.Conn, config *tls.Config) net.Conn { return tls.Server(conn, config) },
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	e.Serve(e, func(conn *tls.Conn, about json.RawMessage) {
+	e.Serve(e, func(conn net.Conn, about json.RawMessage) {
 		_, _ = io.Copy(conn, io.MultiReader(bytes.NewReader(about), conn))
 	})
 	t.Cleanup(e.Close)

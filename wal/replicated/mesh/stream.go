@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"net"
@@ -108,7 +107,7 @@ func awaitSilence(conn net.Conn) error {
 	}
 }
 
-func (m *Mesh) receive(conn *tls.Conn, node Node, from replicated.Sender) {
+func (m *Mesh) receive(conn net.Conn, node Node, from replicated.Sender) {
 	ctx, end := context.WithCancel(m.ctx)
 	defer end()
 	m.running.Go(func() {
