@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -83,15 +84,34 @@ func TestTheSDKMeetsFaultsWhenItSettles(t *testing.T) {
 	r.check(receiver.CompleteMessage(r.ctx, r.receive(receiver, "a")[0], nil))
 	r.holds(receiver)
 
-	// A lock outlasts its connection, so a retry settles by its token. After a lost confirmation it finds the lock gone.
-	patient := r.retrying()
-	receiver = patient.receiver("q")
+	// A lock outlasts its connection, so the application settles by its token. After a lost confirmation it finds the lock gone.
+	receiver = r.retrying().receiver("q")
 	r.send("q", text("b"), text("c"))
-	r.control("fault add drop-connection q --on settle --count 1")
-	r.check(receiver.CompleteMessage(r.ctx, r.receive(receiver, "b")[0], nil))
-	r.control("fault add lost-confirmation q --on settle --count 1")
-	r.wantCode(receiver.CompleteMessage(r.ctx, r.receive(receiver, "c")[0], nil), sb.CodeLockLost)
-	r.holds(r.receiver("q"))
+	token := r.completeInVain(receiver, "b", "drop-connection")
+	r.holds(receiver, "b", "c")
+	r.check(receiver.CompleteMessage(r.ctx, token, nil))
+	token = r.completeInVain(receiver, "c", "lost-confirmation")
+	r.holds(receiver)
+	r.wantCode(receiver.CompleteMessage(r.ctx, token, nil), sb.CodeLockLost)
+}
+
+// completeInVain has a fault break the connection under the next message's settlement, and returns only the message's lock token.
+// It gives up once the fault has struck. The SDK would try the dead link again for some 45 seconds, whatever
+// its RetryOptions, and then fail: it turns to the management link after a detach, but not after a lost connection.
+func (r *rig) completeInVain(receiver *sb.Receiver, body, fault string) *sb.ReceivedMessage {
+	r.Helper()
+	r.control("fault clear")
+	r.control("fault add " + fault + " q --on settle --count 1")
+	m := r.receive(receiver, body)[0]
+	ctx, giveUp := context.WithCancel(r.ctx)
+	defer giveUp()
+	result := make(chan error, 1)
+	go func() { result <- receiver.CompleteMessage(ctx, m, nil) }()
+	r.eventually("the fault to strike", func() bool { return strings.Contains(r.control("fault list --json"), `"struck":1`) })
+	if giveUp(); <-result == nil {
+		r.Fatalf("the settlement was confirmed in spite of %s", fault)
+	}
+	return &sb.ReceivedMessage{LockToken: m.LockToken}
 }
 
 func TestTheSDKLivesThroughMovesOfTheClock(t *testing.T) {
