@@ -143,7 +143,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestNoFormCanMakeAChange(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, func(o *Options) { o.TestControls = &TestControls{} })
 	r.create("queues", "q")
 	r.create("topics", "t")
 	r.create("topics/t/subscriptions", "s")

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"archive/tar"
 	"bytes"
 	"errors"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/bridge"
 	"github.com/busbar-mq/busbar/wal"
 )
 
@@ -91,16 +91,18 @@ func TestABackupRestores(t *testing.T) {
 		t.Errorf("the hint is %d for %d bytes", hint, len(archive))
 	}
 
-	for files := tar.NewReader(bytes.NewReader(archive)); ; {
-		header, err := files.Next()
-		check(t, err)
-		if content, _ := io.ReadAll(files); header.Name == "bridges.json" && bytes.Contains(content, []byte(`"name":"b"`)) {
-			break
-		}
-	}
-	disk := wal.NewMemoryDisk(1 << 30)
+	dir := t.TempDir()
+	disk, err := wal.OpenFolder(dir)
+	check(t, err)
+	t.Cleanup(func() { check(t, disk.Close()) })
 	check(t, wal.Restore(disk, bytes.NewReader(archive)))
-	newRigOn(t, disk).get("queues/q").has("counts.active", "100")
+	restored := newRigOn(t, disk, func(o *Options) {
+		o.Bridges, err = bridge.Start(bridge.Options{Provider: o.Provider, Dir: dir})
+		check(t, err)
+		t.Cleanup(o.Bridges.Close)
+	})
+	restored.get("queues/q").has("counts.active", "100")
+	restored.get("bridges").has("bridges.*.name", `["b"]`, "bridges.0.mode", "pull", "bridges.0.remote", "queue://q")
 	r.get("audit").has("items.0.action", "backup")
 }
 
