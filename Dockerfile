@@ -21,7 +21,8 @@ ENV PATH=/usr/local/bin
 USER 65532:65532
 WORKDIR /data
 EXPOSE 5672 5671 61613 5300
-HEALTHCHECK --interval=10s --start-period=1m CMD ["busbar", "health"]
+# The empty URL overrules a BUSBAR_URL, which may name another broker than this container's.
+HEALTHCHECK --interval=10s --start-period=1m CMD ["busbar", "health", "--url="]
 ENTRYPOINT ["busbar"]
 CMD ["serve"]
 

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	api "github.com/busbar-mq/busbar/protocols/admin/client"
 )
 
 func newHealthCommand() *cobra.Command {
 	var (
-		address string
-		timeout time.Duration
+		address, url string
+		timeout      time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "health",
@@ -20,6 +22,15 @@ func newHealthCommand() *cobra.Command {
 		Long:  "Ask a broker's /health, which needs no login and no TLS. It is meant for a container's health check.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// An address beats a URL, except that a flag beats a variable.
+			flags := cmd.Flags()
+			if url != "" && !onCommandLine(flags, "address") && (onCommandLine(flags, "url") || !flags.Changed("address")) {
+				u, err := api.ParseURL(url)
+				if err != nil {
+					return fmt.Errorf("--url or BUSBAR_URL: %w", err)
+				}
+				address = u.Host
+			}
 			if _, _, err := net.SplitHostPort(address); err != nil {
 				return fmt.Errorf("--address must be HOST:PORT, such as 127.0.0.1:5672: %w", err)
 			}
@@ -41,6 +52,7 @@ func newHealthCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&address, "address", defaultListeners[0], "ask the listener at `HOST:PORT`")
+	cmd.Flags().StringVar(&url, "url", "", "without --address, ask at the host and port of this `URL`")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Second, "give up after this long")
 	return cmd
 }

@@ -3,6 +3,7 @@ package operations
 import (
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,6 +73,34 @@ func TestHealthAndVersion(t *testing.T) {
 
 	if version := harness.Output(t, harness.Command(t, "version")); !strings.HasPrefix(version, "busbar ") || !strings.Contains(version, "(go1.") {
 		t.Errorf("got %q", version)
+	}
+}
+
+func TestHealthFindsTheBroker(t *testing.T) {
+	b := serve(t, "keys: [{name: k, key: secret, rights: [send]}]")
+	other := httptest.NewServer(http.NotFoundHandler())
+	defer other.Close()
+	places := strings.NewReplacer("BROKER", b.address, "OTHER", other.Listener.Addr().String())
+	for _, c := range []struct {
+		variables, flags string
+		status           int
+		want             string
+	}{
+		{"BUSBAR_URL=amqp://BROKER", "", 0, "healthy"},
+		{"BUSBAR_URL=amqps://k:hidden@BROKER", "", 0, "healthy"},
+		{"BUSBAR_URL=amqp://k:hidden@OTHER", "", 1, "at OTHER is not healthy"},
+		{"BUSBAR_URL=amqp://OTHER", "--address BROKER", 0, "healthy"},
+		{"BUSBAR_URL=amqp://OTHER BUSBAR_ADDRESS=BROKER", "", 0, "healthy"},
+		{"BUSBAR_URL=amqp://OTHER BUSBAR_ADDRESS=BROKER", "--url=", 0, "healthy"},
+		{"BUSBAR_ADDRESS=OTHER", "--url http://BROKER", 0, "healthy"},
+		{"BUSBAR_URL=ftp://k:hidden@BROKER", "", 1, "BUSBAR_URL"},
+	} {
+		cmd := harness.Command(t, strings.Fields(places.Replace("health "+c.flags))...)
+		cmd.Env = append(cmd.Env, strings.Fields(places.Replace(c.variables))...)
+		output, _ := cmd.CombinedOutput()
+		if got := string(output); cmd.ProcessState.ExitCode() != c.status || !strings.Contains(got, places.Replace(c.want)) || strings.Contains(got, "hidden") {
+			t.Errorf("%+v: %v: %s", c, cmd.ProcessState, got)
+		}
 	}
 }
 

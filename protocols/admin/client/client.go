@@ -36,9 +36,8 @@ type Client struct {
 	http  http.Client
 }
 
-// New returns a client for the broker at an amqp, amqps, http or https URL. A nil config trusts the system's authorities.
-// A URL that cannot be used gives [amqp.ErrURL].
-func New(rawURL string, config *tls.Config) (*Client, error) {
+// ParseURL turns a broker's URL into an http or https one that has its port, or else gives [amqp.ErrURL].
+func ParseURL(rawURL string) (*url.URL, error) {
 	u, err := url.Parse(rawURL)
 	if err != nil {
 		return nil, amqp.ErrURL
@@ -47,8 +46,18 @@ func New(rawURL string, config *tls.Config) (*Client, error) {
 	if !known || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
 		return nil, amqp.ErrURL
 	}
+	return &url.URL{Scheme: scheme.http, User: u.User, Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), scheme.port))}, nil
+}
+
+// New returns a client for the broker at an amqp, amqps, http or https URL. A nil config trusts the system's authorities.
+// A URL that cannot be used gives [amqp.ErrURL].
+func New(rawURL string, config *tls.Config) (*Client, error) {
+	u, err := ParseURL(rawURL)
+	if err != nil {
+		return nil, err
+	}
 	return &Client{
-		base:  scheme.http + "://" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), scheme.port)) + "/api",
+		base:  u.Scheme + "://" + u.Host + "/api",
 		login: u.User,
 		http: http.Client{
 			Transport: &http.Transport{
