@@ -56,6 +56,7 @@ type Entity struct {
 	subscriptions foldedNames
 	routes        sqlfilter.Index[*message.Message, *boundRule]
 	ruleCounts    [rule.Selector + 1]int
+	forwards      *forwards // nil until a queue follows it
 
 	// Of a subscription.
 	rules     rules
@@ -218,10 +219,14 @@ func (e *Entity) adopt(stored storedSpec) {
 }
 
 func (e *Entity) setProperties(own *Properties) {
+	forwardedTo := e.properties.ForwardTo
 	if e.own = own; own != nil {
 		e.properties = *own
 	} else {
 		e.properties = e.defaultProperties()
+	}
+	if e.properties.ForwardTo != forwardedTo {
+		e.broker.entities.feeds.version++
 	}
 	if q := e.queue; q != nil && e.properties.RequiresSession != (q.sessions != nil) {
 		if q.sessions = nil; e.properties.RequiresSession {

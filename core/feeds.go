@@ -10,6 +10,8 @@ import (
 type feeds struct {
 	root  feedNode
 	round uint64
+	// version counts the changes that may alter where a subscription forwards to.
+	version uint64
 	// Reused between calls.
 	reached, next []*feedNode
 }
@@ -38,6 +40,7 @@ func (e *Entity) feedWords() []string {
 }
 
 func (f *feeds) add(e *Entity) {
+	f.version++
 	node := &f.root
 	for _, word := range e.feedWords() {
 		if node.children == nil {
@@ -53,7 +56,10 @@ func (f *feeds) add(e *Entity) {
 	}
 }
 
-func (f *feeds) remove(e *Entity) { f.root.remove(e, e.feedWords()) }
+func (f *feeds) remove(e *Entity) {
+	f.version++
+	f.root.remove(e, e.feedWords())
+}
 
 func (n *feedNode) remove(e *Entity, words []string) {
 	if len(words) == 0 {
@@ -66,8 +72,48 @@ func (n *feedNode) remove(e *Entity, words []string) {
 	}
 }
 
-// appendFollowers appends each entity whose pattern fits a topic's name, once.
-func (f *feeds) appendFollowers(dst []*Entity, topic string) []*Entity {
+// appendFollowers appends the entities that a topic feeds. A queue that one of its subscriptions
+// forwards to is not among them: it gets what the subscription takes, and must not get that twice.
+func (e *Entity) appendFollowers(dst []*Entity) []*Entity {
+	from := len(dst)
+	dst = e.broker.entities.feeds.appendFitting(dst, e.spec.Name)
+	if !slices.ContainsFunc(dst[from:], func(follower *Entity) bool { return follower.queue != nil }) {
+		return dst
+	}
+	forwarded := e.forwardedQueues(dst[from:])
+	if len(forwarded) == 0 {
+		return dst
+	}
+	return dst[:from+len(slices.DeleteFunc(dst[from:], func(follower *Entity) bool { return forwarded[follower.id] }))]
+}
+
+// forwards spares each message a search of a topic's subscriptions.
+type forwards struct {
+	version uint64 // of the feeds, for which it holds
+	queues  map[uint64]bool
+}
+
+// forwardedQueues returns the IDs of the queues that the subscriptions of a topic, and of the topics that follow it, forward to.
+func (e *Entity) forwardedQueues(followers []*Entity) map[uint64]bool {
+	all := &e.broker.entities
+	if e.forwards != nil && e.forwards.version == all.feeds.version {
+		return e.forwards.queues
+	}
+	e.forwards = &forwards{all.feeds.version, map[uint64]bool{}}
+	for _, topic := range append([]*Entity{e}, followers...) {
+		for _, subscription := range topic.subscriptions.all() {
+			if name := subscription.properties.ForwardTo; name != "" {
+				if to, err := all.paths.target(name); err == nil && to.queue != nil {
+					e.forwards.queues[to.id] = true
+				}
+			}
+		}
+	}
+	return e.forwards.queues
+}
+
+// appendFitting appends each entity whose pattern fits a topic's name, once.
+func (f *feeds) appendFitting(dst []*Entity, topic string) []*Entity {
 	if len(f.root.children) == 0 {
 		return dst
 	}

@@ -127,11 +127,11 @@ func (c *Client) Activity() (sent uint64, consumers []ConsumerInfo) {
 }
 
 // Audience returns all that a topic's messages are offered to: its subscriptions, lasting or
-// not, those of the wildcard topics that follow it, and the queues that follow it.
+// not, those of the wildcard topics that follow it, and the queues that it feeds.
 func (e *Entity) Audience() []*Entity {
 	e.broker.mu.Lock()
 	all := e.subscriptions.all()
-	for _, follower := range e.broker.entities.feeds.appendFollowers(nil, e.spec.Name) {
+	for _, follower := range e.appendFollowers(nil) {
 		if follower.queue != nil {
 			all = append(all, follower)
 		} else if follower != e {

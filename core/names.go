@@ -52,6 +52,9 @@ func (all *entities) unlist(e *Entity) {
 	delete(all.byName, e.spec.key())
 	if e.root != e {
 		e.root.subscriptions.remove(e)
+		if e.properties.ForwardTo != "" {
+			all.feeds.version++
+		}
 	} else if e.spec.Durable() {
 		all.paths.remove(e)
 		all.feeds.remove(e)

@@ -153,7 +153,7 @@ func (r *router) spread(e *Entity, t trip) error {
 		return nil
 	}
 	from := len(r.followers)
-	r.followers = r.broker.entities.feeds.appendFollowers(r.followers, e.spec.Name)
+	r.followers = e.appendFollowers(r.followers)
 	t.expires = e.properties.expiry(t.expires, r.available)
 	var err error
 	for i := from; i < len(r.followers) && err == nil; i++ {

@@ -236,9 +236,13 @@ func TestABatchOrAListIsTakenWholeOrNotAtAll(t *testing.T) {
 	})
 }
 
+func feedAfterEquals(_ Kind, name string) string {
+	_, pattern, _ := strings.Cut(name, "=")
+	return pattern
+}
+
 func TestFeedsFollowTopicsByPattern(t *testing.T) {
-	feed := func(_ Kind, name string) string { _, pattern, _ := strings.Cut(name, "="); return pattern }
-	withRig(t, Options{Feed: feed}, func(r *rig) {
+	withRig(t, Options{Feed: feedAfterEquals}, func(r *rig) {
 		wanted := map[string][]string{
 			"a.b": {"a.b"}, "a.*": {"a.b"}, "a.>": {"a", "a.b", "a.b.c"}, "#.c": {"a.b.c", "c"}, "*": {"a", "c"},
 			"#.#.b.#": {"a.b", "a.b.c"}, "a.*.c.*": nil,
@@ -255,6 +259,40 @@ func TestFeedsFollowTopicsByPattern(t *testing.T) {
 		for pattern, names := range wanted {
 			r.holds("q="+pattern, names...)
 			r.holds("t="+pattern+"/Subscriptions/s", names...)
+		}
+	})
+}
+
+func TestAQueueThatASubscriptionForwardsToIsNotAlsoFed(t *testing.T) {
+	withRig(t, Options{Feed: feedAfterEquals}, func(r *rig) {
+		forwarded, other := r.queue("q=*"), r.queue("other=*")
+		send := func(topic, name string) { r.send(r.topic(topic), draft{name: name}) }
+		send("t", "fed")
+		s := r.ruled("t", "s", Properties{ForwardTo: "queue://Q=*"})
+		send("t", "forwarded")
+		send("u", "of-another-topic")
+		if audience := r.topic("t").Audience(); !slices.Equal(audience, []*Entity{other, s}) {
+			r.Errorf("the audience is %v", audience)
+		}
+		r.must(s.Update(Properties{}))
+		send("t", "fed-after-update")
+		r.must(s.Delete())
+		s = r.ruled("t", "none", Properties{ForwardTo: "q=*"}, sqlRule("never", "1 = 0", ""))
+		send("t", "filtered")
+		r.must(s.Delete())
+		send("t", "fed-after-deletion")
+		r.ruled("wildcard=t", "s", Properties{ForwardTo: "q=*"})
+		send("t", "by-wildcard")
+		r.holds("q=*", "fed", "forwarded", "of-another-topic", "fed-after-update", "fed-after-deletion", "by-wildcard")
+
+		r.must(forwarded.Delete())
+		r.queue("q=*")
+		send("t", "made-anew")
+		r.restart()
+		send("t", "restarted")
+		r.holds("q=*", "made-anew", "restarted")
+		if got := r.peek("other=*"); len(got) != 9 {
+			r.Errorf("the queue that is only fed holds %q", namesOf(got))
 		}
 	})
 }

@@ -283,14 +283,14 @@ func TestEachCheckIsInTheDocs(t *testing.T) {
 	}
 }
 
-// Busbar would give such a queue each message twice, so it is no way to a clean report.
-func TestForwardingToAVirtualTopicsQueueIsStillFound(t *testing.T) {
-	const queue = "Consumer.A.VirtualTopic.X"
+func TestAVirtualTopicsQueueThatIsForwardedToIsNotFound(t *testing.T) {
+	const queue, onlyFed = "Consumer.A.VirtualTopic.X", "Consumer.B.VirtualTopic.X"
 	r := newRig(t, servicebusPremium, watching)
 	r.declare(core.KindQueue, queue, core.Properties{})
 	r.declare(core.KindTopic, "VirtualTopic.X", core.Properties{})
 	_, err := r.broker.Create(core.Definition{Kind: core.KindSubscription, Topic: "VirtualTopic.X", Name: "a", Properties: core.Properties{ForwardTo: queue}})
 	r.check(err)
 	r.check(r.connect().listen(queue, "queue", goamqp.ReceiverOptions{}))
-	r.expect("virtual-topic " + queue + " 1")
+	r.check(r.connect().listen(onlyFed, "queue", goamqp.ReceiverOptions{}))
+	r.expect("virtual-topic " + onlyFed + " 1")
 }

@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/busbar-mq/busbar/core"
@@ -62,7 +63,7 @@ func (c *client) checkAddress(a jms.Address, consumes bool) error {
 		return nil
 	}
 	err := c.checkNamesakes(a)
-	if consumes && a.Type != jms.Topic && jms.Feed(core.KindQueue, a.Name) != "" {
+	if consumes && a.Type != jms.Topic && jms.Feed(core.KindQueue, a.Name) != "" && !c.isFedByForwarding(a.Name) {
 		err = cmp.Or(err, c.found(checkVirtualTopic, a.Name, example))
 	}
 	e := c.find(a)
@@ -113,6 +114,15 @@ func (c *client) checkNamesakes(a jms.Address) (err error) {
 		err = cmp.Or(err, c.found(check, a.Name, func() string { return fmt.Sprintf("%s %q beside %s", kind, a.Name, other) }))
 	}
 	return err
+}
+
+// isFedByForwarding reports whether a virtual topic's queue would get its messages on the target too.
+func (c *client) isFedByForwarding(queue string) bool {
+	topic := c.find(jms.Address{Name: jms.Feed(core.KindQueue, queue), Type: jms.Topic})
+	return topic != nil && slices.ContainsFunc(topic.Subscriptions(), func(subscription *core.Entity) bool {
+		to, err := c.broker.ResolveTarget(subscription.Properties().ForwardTo)
+		return err == nil && to.Spec().Kind == core.KindQueue && to.Path() == queue
+	})
 }
 
 // find returns the lasting entity that an address names as it stands, or nil.

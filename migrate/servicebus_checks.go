@@ -104,7 +104,7 @@ var (
 	checkVirtualTopic = define(Check{
 		ID: "virtual-topic", Title: "A consumer reads a virtual topic's queue", Severity: Breaks, tiers: bothTiers, refusal: core.NotAllowed, Source: pageJMSEntities,
 		Effect:      "The name would mean nothing to it, so the queue would stay empty and the topic's messages would be lost.",
-		Advice:      "Consume from a shared durable subscription, or declare a subscription that forwards to a queue with an ordinary name.",
+		Advice:      "Consume from a shared durable subscription, or declare a subscription that forwards to the queue.",
 		Unconfirmed: "Microsoft's list of JMS entities has no virtual topics, but no page rules them out.",
 	})
 )

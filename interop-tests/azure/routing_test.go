@@ -101,3 +101,11 @@ func TestAForwardThatFailsKeepsTheMessage(t *testing.T) {
 	r.equal("the reason", r.receive(r.deadLetters("q"), "x")[0].DeadLetterReason, new("ForwardingFailed"))
 	r.holds(r.receiverWith("q", sb.ReceiverOptions{SubQueue: sb.SubQueueTransfer}))
 }
+
+func TestAVirtualTopicRebuiltByForwardingDoublesNothing(t *testing.T) {
+	r := newRig(t, `queues: [{name: Consumer.A.VirtualTopic.X}, {name: Consumer.B.VirtualTopic.X}]
+topics: [{name: VirtualTopic.X, subscriptions: [{name: a, forward-to: Consumer.A.VirtualTopic.X}]}]`)
+	r.send("VirtualTopic.X", text("once"))
+	r.holds(r.receiver("Consumer.A.VirtualTopic.X"), "once")
+	r.holds(r.receiver("Consumer.B.VirtualTopic.X"), "once")
+}

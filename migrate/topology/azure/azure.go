@@ -34,9 +34,14 @@ func (to target) fit(t *topology.Topology) {
 		name  string
 	}
 	taken := map[scopedName]*topology.Entity{}
+	forwards := map[[2]string]bool{} // a topic, and in lower case where one of its subscriptions forwards to
 	for _, topic := range t.Topics {
 		topic.SubscriptionDefaults = core.Properties{}
 		to.nameDurables(topic)
+		for _, e := range topic.Subscriptions {
+			name, _ := core.ParseTarget(e.Properties.ForwardTo)
+			forwards[[2]string{topic.Name, strings.ToLower(name)}] = true
+		}
 	}
 	t.Keep(to.notes, func(topic, e *topology.Entity) error {
 		if err := to.checkName(e); err != nil {
@@ -51,6 +56,9 @@ func (to target) fit(t *topology.Topology) {
 		}
 		taken[key] = e
 		to.noteWhatIsOurs(e)
+		if feed := jms.Feed(e.Kind, e.Name); feed != "" && !forwards[[2]string{feed, key.name}] {
+			to.notes.Add(topology.Changed, e.Place, "%s has no virtual topics: give %.300q a subscription that forwards to this queue", to.name, feed)
+		}
 		return nil
 	})
 }
@@ -98,9 +106,6 @@ func (to target) noteWhatIsOurs(e *topology.Entity) {
 	}
 	if e.Durable != nil && e.Durable.NoLocal {
 		to.notes.Add(topology.LeftOut, e.Place, "noLocal: the subscriber will get its own messages")
-	}
-	if topic := jms.Feed(e.Kind, e.Name); topic != "" {
-		to.notes.Add(topology.Changed, e.Place, "%s has no virtual topics: give %.300q a subscription that forwards to this queue", to.name, topic)
 	}
 	if len(e.Properties.Labels) > 0 {
 		to.notes.Add(topology.LeftOut, e.Place, "what Busbar only stores, such as UserMetadata and EnablePartitioning")

@@ -18,12 +18,13 @@ import (
 
 var update = flag.Bool("update", false, "write the expected results anew")
 
+func entity(kind core.Kind, name string, p core.Properties, rules ...rule.Rule) *topology.Entity {
+	return &topology.Entity{Kind: kind, Name: name, Properties: p, Rules: rules, Place: topology.Place{Entity: name}}
+}
+
 // awkward has one of each thing that Service Bus does differently.
 func awkward() *topology.Topology {
 	const text = "[it's ${x} \\ \"\n// é"
-	entity := func(kind core.Kind, name string, p core.Properties, rules ...rule.Rule) *topology.Entity {
-		return &topology.Entity{Kind: kind, Name: name, Properties: p, Rules: rules, Place: topology.Place{Entity: name}}
-	}
 	subscription := func(name string, rules ...rule.Rule) *topology.Entity {
 		return entity(core.KindSubscription, name, core.Properties{}, rules...)
 	}
@@ -86,6 +87,18 @@ func TestWriters(t *testing.T) {
 	}
 	if _, err := config.Load("testdata/Config.json"); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAVirtualTopicThatIsRebuiltNeedsNoAdvice(t *testing.T) {
+	const queue = "Consumer.A.VirtualTopic.X"
+	topic := entity(core.KindTopic, "VirtualTopic.X", core.Properties{})
+	topic.Subscriptions = []*topology.Entity{entity(core.KindSubscription, "a", core.Properties{ForwardTo: queue})}
+	rebuilt := &topology.Topology{Queues: []*topology.Entity{entity(core.KindQueue, queue, core.Properties{})}, Topics: []*topology.Entity{topic}}
+	for _, note := range rebuilt.Write(WriteBicep, new(topology.Notes)).Notes {
+		if strings.Contains(note.Text, "virtual") {
+			t.Error(note.Text)
+		}
 	}
 }
 

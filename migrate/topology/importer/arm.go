@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/rule"
-	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/migrate/topology"
 	"github.com/busbar-mq/busbar/migrate/topology/armtemplate"
 )
@@ -172,13 +170,7 @@ func (a *arm) noteNamespace(r armtemplate.Resource) {
 
 // settleSubscriptions comes when all the rules are known.
 func (a *arm) settleSubscriptions(t *topology.Entity) {
-	t.Subscriptions = slices.DeleteFunc(t.Subscriptions, func(e *topology.Entity) bool {
-		if name, _ := core.ParseTarget(e.Properties.ForwardTo); jms.Feed(core.KindQueue, name) == t.Name {
-			a.Add(changed, e.Place, "subscription %.100q is not needed, as Busbar gives its queue every message of the virtual topic", e.Name)
-			return true
-		}
-		return a.spoiled[e]
-	})
+	t.Subscriptions = slices.DeleteFunc(t.Subscriptions, func(e *topology.Entity) bool { return a.spoiled[e] })
 	// A subscriber joins a declared subscription of its name, even if it has a durable one of its own.
 	declared := map[string]bool{}
 	for _, e := range t.Subscriptions {

@@ -142,6 +142,15 @@ func TestASubscriptionDoesNotOutliveItsRule(t *testing.T) {
 	}
 }
 
+func TestASubscriptionThatForwardsToAVirtualTopicsQueueIsKept(t *testing.T) {
+	got, err := transcript(t, importer.Options{}, file("a.json", `{"resources": [
+		{"type": "Microsoft.ServiceBus/namespaces/queues", "name": "n/Consumer.A.VirtualTopic.X"},
+		{"type": "Microsoft.ServiceBus/namespaces/topics/subscriptions", "name": "n/VirtualTopic.X/s", "properties": {"forwardTo": "Consumer.A.VirtualTopic.X"}}]}`))
+	if check(t, err); !strings.Contains(got, "forward-to:") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestANameThatIsNotUTF8IsLeftOut(t *testing.T) {
 	got, err := transcript(t, importer.Options{}, file("durables.conf", "t d clientid=caf\xe9"), file("queues.conf", "caf\xe9"))
 	if check(t, err); strings.Count(got, "is not UTF-8") != 2 {
