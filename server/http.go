@@ -50,9 +50,9 @@ func (h *httpServer) run(ctx context.Context) {
 }
 
 // serve is the handler for HTTP connections. It waits for the end of conn, which so
-// counts towards the connection limit for as long as it is open.
+// counts towards the connection limit, and keeps its account, until its last request has let go of its memory.
 func (h *httpServer) serve(ctx context.Context, conn net.Conn, sniffed []byte) {
-	open, closed := context.WithCancel(ctx)
+	open, closed := context.WithCancel(context.WithoutCancel(ctx))
 	defer closed()
 	c := &httpConn{Conn: conn, ctx: ctx, unread: sniffed, onClose: closed, upgraded: make(chan func(context.Context), 1)}
 	c.input.Account, c.output.Account = budget.AccountOf(ctx), budget.AccountOf(ctx)
@@ -64,10 +64,14 @@ func (h *httpServer) serve(ctx context.Context, conn net.Conn, sniffed []byte) {
 	}
 	select {
 	case h.listener.conns <- handed:
-	case <-open.Done():
+	case <-ctx.Done():
+		return
 	}
+	stopCutting := context.AfterFunc(ctx, func() { conn.Close() })
+	defer stopCutting()
 	select {
 	case run := <-c.upgraded:
+		stopCutting() // that protocol says goodbye first
 		run(ctx)
 	case <-open.Done():
 	}

@@ -57,7 +57,8 @@ type setup struct {
 	openFiles      int
 }
 
-func start(t *testing.T, s setup) *rig {
+// launch starts the broker alone.
+func launch(t *testing.T, s setup) *rig {
 	r := &rig{T: t, limit: sized[int64](budget.Least, budget.Default)}
 	file := harness.WriteConfig(t, fmt.Sprintf("limits: {idle-timeout: 1h, memory: %d%s}\n%s", r.limit, s.limits, s.config))
 	model := harness.Command(t, "serve", "--listen", "127.0.0.1:0", "--config", file)
@@ -70,7 +71,12 @@ func start(t *testing.T, s setup) *rig {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // it has no deadline of its own
 	r.broker = harness.Start(t, cmd)
 	r.address = r.broker.Addresses[0]
+	t.Cleanup(r.hangUpAll)
+	return r
+}
 
+func start(t *testing.T, s setup) *rig {
+	r := launch(t, s)
 	bystander, err := r.connect("bystander")
 	harness.Check(t, err)
 	stop, stopped := make(chan struct{}), make(chan struct{})

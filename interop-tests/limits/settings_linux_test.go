@@ -12,7 +12,7 @@ import (
 
 func TestEachRefusalNamesItsSetting(t *testing.T) {
 	r := start(t, setup{limits: ", message-size: 8KiB, frame-size: 4KiB, header-size: 4KiB, value-nesting: 8, filter-length: 100, " +
-		"filter-nesting: 3, links: 4, sessions: 2, transaction-size: 5, login-timeout: 2s, connections: 40"})
+		"filter-nesting: 3, links: 4, sessions: 2, transaction-size: 5, connections: 40"})
 	overAMQP := func(act func(g *greedy)) error {
 		g := r.dial(way{})
 		act(g)
@@ -23,8 +23,6 @@ func TestEachRefusalNamesItsSetting(t *testing.T) {
 		g.say(format, args...)
 		return g.reason(true)
 	}
-	late := r.bare(false)
-	late.say("CONNECT\n")
 	nested := encoding.String("x")
 	for range 10 {
 		list, at := encoding.Begin(nil)
@@ -55,11 +53,20 @@ func TestEachRefusalNamesItsSetting(t *testing.T) {
 	if status, _ := r.request("GET", "/health?"+strings.Repeat("x", 16<<10), ""); status != http.StatusRequestHeaderFieldsTooLarge {
 		t.Errorf("a long request got status %d", status)
 	}
-	r.wantReason(late.reason(true), "login-timeout")
 	for {
 		if err := r.dial(way{stomp: true}).awaitSTOMP("CONNECTED"); err != nil {
 			r.wantReason(err, "limits.connections")
 			return
 		}
 	}
+}
+
+// On a busy machine any client can be late, so there is no well-behaved one here.
+func TestALateLoginIsToldOfItsSetting(t *testing.T) {
+	r := launch(t, setup{limits: ", login-timeout: 200ms"})
+	r.eventually("a late client is told of login-timeout", func() bool {
+		late := r.bare(false)
+		late.say("CONNECT\n") // if even this is late, the broker knows no protocol to say it in
+		return strings.Contains(late.reason(true).Error(), "login-timeout")
+	})
 }

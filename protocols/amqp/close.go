@@ -72,6 +72,7 @@ func (c *conn) finish(cause error) {
 		}
 		c.releaseSessions(how)
 		c.requests.running.Wait()
+		c.collectReplies()
 		if c.client.Close(); c.watch != nil {
 			c.watch.Closed()
 		}

@@ -39,6 +39,8 @@ type finishedRequest struct {
 	to      *outgoing
 	charged int
 	reply   []byte
+	// tab pays for the reply until the pump takes it, which a busy connection can be slow to do.
+	tab *budget.Tab
 }
 
 // replyLink is the part of an outgoing link that carries a node's replies.
@@ -172,16 +174,36 @@ func (in *incoming) startRequest(raw []byte, tx *transaction) error {
 		r.turns <- struct{}{}
 		defer func() { <-r.turns }()
 		caller.Tab = &budget.Tab{Account: c.tab.Account}
-		defer caller.Tab.Set(0)
 		// Not every SDK waits for a settlement before it peeks. Failed storage fails the request by itself.
 		_ = caller.Client.Sync()
 		reply := caller.Manage(request)
-		r.mu.Lock()
-		r.finished = append(r.finished, finishedRequest{to, charged, reply})
-		r.mu.Unlock()
+		r.finish(finishedRequest{to, charged, reply, caller.Tab})
 		c.wire.WakeAndFollowUp()
 	})
 	return nil
+}
+
+// finish leaves a reply for the pump. Any goroutine may call it.
+func (r *requests) finish(f finishedRequest) {
+	f.tab.Set(int64(len(f.reply)))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.finished = append(r.finished, f)
+}
+
+// collectReplies gives the finished replies to their links, and drops those whose link has gone.
+func (c *conn) collectReplies() {
+	r := &c.requests
+	r.mu.Lock()
+	finished := r.finished
+	r.finished = nil
+	r.mu.Unlock()
+	for _, f := range finished {
+		r.bytes -= f.charged
+		r.queueReply(f.to, f.reply)
+		c.charge()
+		f.tab.Set(0)
+	}
 }
 
 func (r *requests) queueReply(to *outgoing, reply []byte) {
@@ -196,14 +218,7 @@ func (c *conn) writeNodeReplies() {
 	if r.bytes == 0 {
 		return
 	}
-	r.mu.Lock()
-	finished := r.finished
-	r.finished = nil
-	r.mu.Unlock()
-	for _, f := range finished {
-		r.bytes -= f.charged
-		r.queueReply(f.to, f.reply)
-	}
+	c.collectReplies()
 	for _, o := range r.replyLinks {
 		for waiting := &o.replies.waiting; len(*waiting) > 0 && o.credit > 0 && o.Room(); {
 			reply := (*waiting)[0]

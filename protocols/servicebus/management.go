@@ -2,12 +2,13 @@ package servicebus
 
 import (
 	"cmp"
+	"encoding/binary"
+	"slices"
 	"strings"
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/encoding"
-	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
 )
 
@@ -141,18 +142,34 @@ func (c *call) peek() (answer, error) {
 }
 
 func answerWithMessages(got []core.Retrieved) answer {
+	return answer{appendBody: func(dst []byte) []byte { return appendMessages(dst, got) }}
+}
+
+// messageOverhead is ample for what the broker stamps on a message, and for its entry in a reply.
+const messageOverhead = 1 << 10
+
+// appendMessages copies each message once. They may be huge, and the budget is charged for only so many copies.
+func appendMessages(dst []byte, got []core.Retrieved) []byte {
+	size := 0
+	for i := range got {
+		size += len(got[i].Data) + messageOverhead
+	}
+	dst, body := encoding.Begin(slices.Grow(dst, size))
+	dst, list := encoding.Begin(encoding.AppendString(dst, "messages"))
 	var stamper Stamper
-	entries := make([]encoding.Value, len(got))
 	for i := range got {
 		head, rest := stamper.AppendHead(nil, got[i].Data, &got[i].Facts)
-		entry := []message.Entry{{Key: "message", Value: encoding.AppendBinary(nil, append(head, rest...))}}
+		var entry int
+		dst, entry = encoding.Begin(dst)
+		dst = append(encoding.AppendString(dst, "message"), encoding.CodeBinary32)
+		dst = append(append(binary.BigEndian.AppendUint32(dst, uint32(len(head)+len(rest))), head...), rest...)
+		keys := 1
 		if lock := got[i].Delivery.Lock(); lock != 0 {
-			entry = append(entry, message.Entry{Key: "lock-token", Value: encoding.AppendUUID(nil, LockToken(lock))})
+			dst, keys = encoding.AppendUUID(encoding.AppendString(dst, "lock-token"), LockToken(lock)), 2
 		}
-		got[i].Data = nil // it may be huge, and more copies follow
-		entries[i] = mapOf(entry...)
+		dst = encoding.EndMap(dst, entry, keys)
 	}
-	return answerWith("messages", listOf(entries...))
+	return encoding.EndMap(encoding.EndList(dst, list, len(got)), body, 1)
 }
 
 func (c *call) receiveDeferred() (answer, error) {

@@ -55,6 +55,8 @@ func text(v encoding.Value) string {
 type answer struct {
 	status int32
 	body   []message.Entry
+	// appendBody stands in for a body that is too large to be encoded piece by piece.
+	appendBody func([]byte) []byte
 }
 
 var noContent = answer{status: http.StatusNoContent}
@@ -83,6 +85,10 @@ func (r *Request) reply(a answer, err error) []byte {
 	d.Properties = append(d.Properties,
 		message.Entry{Key: names[0], Value: encoding.AppendInt(nil, a.status)},
 		message.Entry{Key: names[1], Value: encoding.String(description)})
+	if a.appendBody != nil {
+		d.BodyType = 0
+		return a.appendBody(encoding.AppendDescriptor(d.Append(nil), encoding.DescValue))
+	}
 	if len(a.body) > 0 {
 		d.Body = mapOf(a.body...)
 	}
