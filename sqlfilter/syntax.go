@@ -73,10 +73,11 @@ func newParser[Root any]() func() *participle.Parser[Root] {
 	})
 }
 
-// Parsing takes hundreds of times a text's size in memory, so long ones take turns.
-const longText = 2 << 10
+// Parsing takes hundreds of times a text's size in memory, so long ones take turns. Huge ones, which can take
+// a second each, have a line of their own, so that a crowd of them holds up no filter of a likely size.
+const longText, hugeText = 2 << 10, 16 << 10
 
-var parsingLong sync.Mutex
+var parsingLong, parsingHuge sync.Mutex
 
 func scan(language *syntax, text string, limits Limits) (*lexer.PeekingLexer, error) {
 	limits = limits.withDefaults()
@@ -91,7 +92,10 @@ func scan(language *syntax, text string, limits Limits) (*lexer.PeekingLexer, er
 
 // parse returns nil with an error, and for a text that has no tokens.
 func parse[Root any](parser *participle.Parser[Root], language *syntax, text string, limits Limits) (*Root, error) {
-	if len(text) > longText {
+	if len(text) > hugeText {
+		parsingHuge.Lock()
+		defer parsingHuge.Unlock()
+	} else if len(text) > longText {
 		parsingLong.Lock()
 		defer parsingLong.Unlock()
 	}

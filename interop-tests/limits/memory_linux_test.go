@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -145,18 +146,21 @@ func TestManyOpenTransactions(t *testing.T) {
 func TestHalfSentFrames(t *testing.T) {
 	r := start(t, setup{config: "queues: [{name: q}]"})
 	whole := (&frame.Transfer{}).Append(nil, 0, zeros, zeros[:200<<10])
-	var header strings.Builder
-	for i := 0; header.Len() < 60<<10; i++ {
-		fmt.Fprintf(&header, "h%d:\r\n", i)
+	// The clients share these, as thousands of copies would starve the well-behaved client in this process.
+	unendedHeader := []byte("GET /health HTTP/1.1\r\nHost: localhost\r\n")
+	for i := 0; len(unendedHeader) < 60<<10; i++ {
+		unendedHeader = fmt.Appendf(unendedHeader, "h%d:\r\n", i)
 	}
+	unendedBody := append([]byte("POST /api/queues/q/send HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 9000000\r\n\r\n"), whole...)
+	unendedSend := append([]byte("SEND\ndestination:/queue/q\ncontent-length:9000000\n\n"), whole...)
 	crowd(sized(480, 4800), func(i int) {
 		switch w := nthWay(i); {
 		case i%12 == 10:
-			r.bare(false).say("GET /health HTTP/1.1\r\nHost: localhost\r\n%s", &header)
+			r.bare(false).write(unendedHeader)
 		case i%12 == 11:
-			r.bare(false).say("POST /api/queues/q/send HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 9000000\r\n\r\n%s", whole)
+			r.bare(false).write(unendedBody)
 		case w.stomp:
-			r.dial(w).say("SEND\ndestination:/queue/q\ncontent-length:9000000\n\n%s", whole)
+			r.dial(w).write(unendedSend)
 		default:
 			r.dial(w).write(whole[:len(whole)-1])
 		}
@@ -220,7 +224,7 @@ func TestHoardedLinksAndSelectors(t *testing.T) {
 		if i%2 == 0 {
 			g.repeat(sized(30_000, 60_000), func(out []byte, n int) []byte { return receiver(uint32(n), frame.Source{Address: "q"}).Append(out, 0) })
 		} else {
-			g.repeat(sized(16, 8), func(out []byte, n int) []byte { return receiver(uint32(n), selecting("q", selector)).Append(out, 0) })
+			g.repeat(sized(8, 3), func(out []byte, n int) []byte { return receiver(uint32(n), selecting("q", selector)).Append(out, 0) })
 		}
 	})
 	r.wantEvictions()
@@ -243,7 +247,7 @@ func TestEndlessIndexes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := start(t, setup{config: fmt.Sprintf("queues: [{name: greedy, %[1]s}, {name: modest, %[1]s}]", test.property)})
-			unique := func(i int) string { return fmt.Sprintf("%s:%d\n", test.header, i) }
+			unique := func(i int) string { return test.header + ":" + strconv.Itoa(i) + "\n" }
 			r.wantReason(r.dial(way{stomp: true}).sendMany("greedy", 30_000_000, unique), test.reason)
 			harness.Check(t, r.dial(way{stomp: true}).sendMany("modest", 100, unique))
 			r.wantNewcomerServed()

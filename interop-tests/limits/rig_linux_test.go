@@ -59,6 +59,9 @@ type setup struct {
 
 // launch starts the broker alone.
 func launch(t *testing.T, s setup) *rig {
+	if !*full {
+		t.Parallel()
+	}
 	r := &rig{T: t, limit: sized[int64](budget.Least, budget.Default)}
 	file := harness.WriteConfig(t, fmt.Sprintf("limits: {idle-timeout: 1h, memory: %d%s}\n%s", r.limit, s.limits, s.config))
 	model := harness.Command(t, "serve", "--listen", "127.0.0.1:0", "--config", file)
