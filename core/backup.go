@@ -8,6 +8,11 @@ func (b *Broker) Backup(use func(*wal.Backup) error) error {
 	if err := b.logAllExpress(); err != nil {
 		return err
 	}
+	return b.backUpApplied(use)
+}
+
+// backUpApplied is Backup for what the log already has. It is called without the lock.
+func (b *Broker) backUpApplied(use func(*wal.Backup) error) error {
 	backup, err := b.beginBackup()
 	if err != nil {
 		return err

@@ -81,14 +81,16 @@ func (r replica) Serve(ctx context.Context) {
 	_ = r.finish() // it fails only if leadership is lost, which is as a crash
 }
 
-func (r replica) Snapshot(use func(*wal.Backup) error) error {
+func (r replica) Snapshot(upTo wal.Position, own uint64, use func(*wal.Backup) error) error {
 	r.mu.Lock()
-	next := Ticket(r.commits.group.Filling().Index)
-	r.mu.Unlock()
-	if err := r.sync(next); err != nil {
-		return err
+	for r.err == nil && r.commits.position.Index < own { // it is committed, and about to be applied
+		r.progress.Wait()
 	}
-	return r.Backup(use)
+	if r.err == nil && r.commits.position.Index < upTo.Index { // what lies between is the cluster's own
+		r.commits.position = upTo
+	}
+	r.mu.Unlock()
+	return r.backUpApplied(use)
 }
 
 func (r replica) Released() {

@@ -458,3 +458,28 @@ func TestALeaderThatCannotReadAMessageMakesWayForOneThatCan(t *testing.T) {
 		r.holds("orders", "precious")
 	})
 }
+
+func TestANodeThatNeedsASnapshotCanMakeUpTheMajority(t *testing.T) {
+	for _, lost := range []string{"the leader", "the other follower"} {
+		t.Run("without "+lost, func(t *testing.T) {
+			withCluster(t, func(c *testCluster) {
+				c.startAll()
+				r, gone := c.leader()
+				late, other := c.others(gone)[0], c.others(gone)[1]
+				r.must(late.stop())
+				r.sleep(15 * time.Second)
+				r.send(r.queue("orders"), draft{name: "kept"})
+				if r.churn(60); lost != "the leader" {
+					gone = other
+				}
+				_ = gone.cutPower(1)
+				late.mustStart()
+				time.Sleep(5 * time.Second)
+				r, _ = c.leader()
+				r.send(r.at("orders"), draft{name: "new"})
+				r.sleep(time.Second)
+				c.handOverTo(late).holds("orders", "kept", "new")
+			})
+		})
+	}
+}

@@ -27,13 +27,11 @@ type leadership struct {
 	since   time.Time
 	pending *proposal // the machine has one batch out at a time
 
-	// ready is closed once the machine has taken up its work, formed once the
-	// cluster has its voters, and finished once the machine has served.
-	ready, formed, finished chan struct{}
-	stopServing             context.CancelFunc
+	// formed is closed once the cluster has its voters, and finished once the machine has served.
+	formed, finished chan struct{}
+	stopServing      context.CancelFunc
 
-	transfers map[uint64]*transfer
-	target    uint64 // what a learner must have to count as caught up
+	target uint64 // what a learner must have to count as caught up
 
 	// Of a resignation.
 	successor  string
@@ -54,8 +52,8 @@ func (l *life) lead(term uint64) {
 	l.logger.Info("leading the cluster", "term", term)
 	ctx, stop := context.WithCancel(l.ctx)
 	s := &leadership{
-		term: term, since: time.Now(), stopServing: stop, transfers: map[uint64]*transfer{}, target: l.storage.applied,
-		ready: make(chan struct{}), formed: make(chan struct{}), finished: make(chan struct{}),
+		term: term, since: time.Now(), stopServing: stop, target: l.storage.applied,
+		formed: make(chan struct{}), finished: make(chan struct{}),
 	}
 	l.leadership = s
 	l.helpers.Go(func() {
@@ -63,7 +61,6 @@ func (l *life) lead(term uint64) {
 		if l.machine.Lead() != nil { // it has been deposed, or reports its failure itself
 			return
 		}
-		close(s.ready)
 		select {
 		case <-s.formed:
 			l.machine.Serve(ctx)
@@ -100,7 +97,6 @@ func (l *life) tend() {
 		l.goOnResigning()
 		return
 	}
-	l.dropSilentTransfers()
 	l.makeWayIfDamaged()
 	if l.ticks%catchUpTicks != 0 {
 		return
@@ -109,7 +105,7 @@ func (l *life) tend() {
 		if !l.isActive(id) || progress.Match < s.target {
 			continue
 		}
-		if t := s.transfers[id]; t != nil && t.reported {
+		if t := l.transfers[id]; t != nil && t.reported {
 			t.caughtUp = true
 		}
 		if member, _ := l.state.Membership.byID(id); member.Learner {
@@ -148,7 +144,7 @@ func (l *life) oldestNeeded() uint64 {
 	}
 	for id, progress := range l.progress() {
 		has, patience := progress.Match, maxSilence
-		if t := l.leadership.transfers[id]; t != nil && !t.caughtUp {
+		if t := l.transfers[id]; t != nil && !t.caughtUp {
 			has, patience = max(has, t.from), maxInstall
 		}
 		if has >= l.storage.base() && time.Since(l.heard[id].at) < patience {

@@ -38,7 +38,9 @@ type life struct {
 	helpers sync.WaitGroup
 
 	leadership *leadership // nil while it follows
-	offer      *offer      // a snapshot that Raft is deciding on
+	lastOwn    uint64      // the last committed entry that the machine appended
+	transfers  map[uint64]*transfer
+	offer      *offer // a snapshot that Raft is deciding on
 	ticks      int
 	cooled     uint64 // the entry that was applied at the last chores
 
@@ -57,7 +59,7 @@ func (n *Node) live() error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &life{Node: n, ctx: ctx, log: &Log{Log: files, proposals: make(chan *proposal), ended: make(chan struct{})}}
+	l := &life{Node: n, ctx: ctx, transfers: map[uint64]*transfer{}, log: &Log{Log: files, proposals: make(chan *proposal), ended: make(chan struct{})}}
 	if err := l.open(checkpoint); err != nil {
 		l.end(err)
 	}
@@ -186,6 +188,7 @@ func (l *life) tick() {
 	if l.leadership != nil {
 		l.tend()
 	}
+	l.dropSilentTransfers()
 	l.releaseSegments()
 	if l.ticks++; l.ticks%choreTicks == 0 {
 		l.storage.cool(l.cooled)
@@ -205,6 +208,10 @@ func (l *life) step(received envelope) {
 	// A leader tells a follower only of commits that the follower has said it has.
 	if m.GetType() == raftpb.MsgHeartbeat && m.GetTerm() >= l.state.Term && m.GetCommit() > l.storage.last() {
 		l.end(l.disown())
+		return
+	}
+	// This answers a late message of an earlier term. A leader would take it to mean that the follower has nothing.
+	if m.GetType() == raftpb.MsgAppResp && !m.GetReject() && m.GetIndex() == 0 && m.GetTerm() == l.state.Term {
 		return
 	}
 	l.heartbeatAnswered = l.heartbeatAnswered || m.GetType() == raftpb.MsgHeartbeatResp
@@ -323,7 +330,7 @@ func (l *life) apply(entry *raftpb.Entry) error {
 		return l.feed(entry)
 	}
 	if p := l.leadership.proposalOf(entry); p != nil {
-		l.leadership.pending = nil
+		l.leadership.pending, l.lastOwn = nil, p.index
 		close(p.committed)
 	}
 	return nil

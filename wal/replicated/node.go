@@ -26,8 +26,9 @@ type Machine interface {
 	Lead() error
 	// Serve serves clients until ctx ends, and then stores what a clean stop keeps.
 	Serve(ctx context.Context)
-	// Snapshot passes use a backup that ends with a batch that it appends for the purpose.
-	Snapshot(use func(*wal.Backup) error) error
+	// Snapshot passes use a backup that reaches at least a committed position, before which the last batch that the machine
+	// appended ends at own. It must commit nothing: the node that it is for may be needed for a majority.
+	Snapshot(upTo wal.Position, own uint64, use func(*wal.Backup) error) error
 	// Released says that the log's Segments now include further files.
 	Released()
 	// Depose drops the machine's clients, and makes everything that waits for the log fail.

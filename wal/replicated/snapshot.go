@@ -44,28 +44,20 @@ type transfer struct {
 }
 
 func (l *life) sendSnapshot(m *raftpb.Message) {
-	s, head := l.leadership, snapshotHead{From: m.GetFrom(), To: m.GetTo(), Term: m.GetTerm()}
-	if s == nil { // it has yet to apply its first entry
-		l.helpers.Go(func() { l.later(func() { l.raft.ReportSnapshot(head.To, raft.SnapshotFailure) }) })
-		return
-	}
+	head := snapshotHead{From: m.GetFrom(), To: m.GetTo(), Term: m.GetTerm()}
+	upTo, own := l.storage.end(l.storage.applied), l.lastOwn
 	member, _ := l.state.Membership.byID(head.To)
 	address := l.addressOf(head.To)
 	ctx, cancel := context.WithCancel(l.ctx)
-	if earlier := s.transfers[head.To]; earlier != nil {
+	if earlier := l.transfers[head.To]; earlier != nil {
 		earlier.cancel()
 	}
 	current := &transfer{from: l.storage.applied, cancel: cancel}
-	s.transfers[head.To] = current
+	l.transfers[head.To] = current
 	l.logger.Info("sending a snapshot", "node", member.Name)
 	l.helpers.Go(func() {
 		defer cancel()
-		select {
-		case <-s.ready:
-		case <-l.ctx.Done():
-			return
-		}
-		err := l.machine.Snapshot(func(backup *wal.Backup) error { return l.stream(ctx, address, head, backup) })
+		err := l.machine.Snapshot(upTo, own, func(backup *wal.Backup) error { return l.stream(ctx, address, head, backup) })
 		if errors.Is(err, errDamagedSnapshot) {
 			l.log.ReportDamage()
 		}
@@ -76,7 +68,7 @@ func (l *life) sendSnapshot(m *raftpb.Message) {
 			pause(ctx, retryPause)
 		}
 		l.later(func() {
-			if current.reported = true; s.transfers[head.To] == current {
+			if current.reported = true; l.transfers[head.To] == current {
 				l.raft.ReportSnapshot(head.To, result)
 			}
 		})
@@ -121,7 +113,7 @@ func (w *watchedWriter) Write(data []byte) (int, error) {
 }
 
 func (l *life) dropSilentTransfers() {
-	for id, t := range l.leadership.transfers {
+	for id, t := range l.transfers {
 		if time.Since(l.heard[id].at) > maxSilence {
 			t.cancel()
 		}
