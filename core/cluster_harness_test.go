@@ -34,13 +34,13 @@ type served struct {
 	disk   *simdisk.Disk
 	ctx    context.Context
 	number int
-	users  sync.WaitGroup
+	inUse  chan struct{}
 }
 
 // hold keeps the broker from being closed, as a client's connection does.
 func (s *served) hold() (release func()) {
-	s.users.Add(1)
-	return s.users.Done
+	s.inUse <- struct{}{}
+	return func() { <-s.inUse }
 }
 
 // newest returns the last leader to have begun, or nil if none serves.
@@ -157,12 +157,12 @@ func (n *testNode) Serve(ctx context.Context, b *Broker) {
 	c := n.cluster
 	c.mu.Lock()
 	c.leaders++
-	s := &served{Broker: b, node: n, disk: b.options.space.Disk.(*simdisk.Disk), ctx: ctx, number: c.leaders}
+	s := &served{Broker: b, node: n, disk: b.options.space.Disk.(*simdisk.Disk), ctx: ctx, number: c.leaders, inUse: make(chan struct{}, 1)}
 	c.serving = append(c.serving, s)
 	c.mu.Unlock()
 	<-ctx.Done()
 	n.Drop(b)
-	s.users.Wait()
+	s.hold()()
 }
 
 func (n *testNode) Drop(b *Broker) {
