@@ -35,7 +35,7 @@ func TestANodeCatchesUpOnALargeBacklogInBoundedMemory(t *testing.T) {
 	follower.start()
 	leader.fill("meanwhile", 1000)
 	within(t, harness.Patience+time.Duration(*backlog)*time.Millisecond, func(ctx context.Context) error {
-		_, err := Whole(ctx, leader.url(), len(r.nodes))
+		_, err := Whole(ctx, follower.url(), len(r.nodes)) // the leader may still count the node that it was
 		return err
 	})
 	t.Logf("%d messages took %v", *backlog, time.Since(began).Round(time.Second/10))
