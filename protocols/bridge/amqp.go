@@ -22,7 +22,7 @@ func (b *bridge) dialAMQP(ctx context.Context, attach func(context.Context, *cli
 	if b.user != "" {
 		u.User = url.UserPassword(b.user, b.password)
 	}
-	conn, err := client.Dialer{TLS: b.tls, ClientID: b.clientID, Hostname: b.virtualHost}.Dial(setUp, u.String())
+	conn, err := client.Dialer{TLS: b.tls, ClientID: b.clientID, Hostname: b.virtualHost, OnPanic: b.notePanic}.Dial(setUp, u.String())
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +63,8 @@ func (b *bridge) openAMQPSource(ctx context.Context) (source, func(), error) {
 }
 
 func (s *amqpSource) receive(ctx context.Context) (_ []arrival, err error) {
+	clear(s.batch) // so that a large message is not kept during the wait
+	s.deliveries = nil
 	if s.deliveries, err = s.receiver.Receive(ctx); err == io.EOF { //nolint:errorlint // a wrapped one is a lost connection
 		return nil, errBrowsed
 	}
@@ -108,7 +110,8 @@ func (t *amqpTarget) awaitRoom(ctx context.Context) error {
 
 // send, like outcomes, waits until the connection ends if it must: a stopping bridge has a while to settle.
 func (t *amqpTarget) send(f *forwarder) error {
-	t.buffer = f.appendMessage(reuse(t.buffer))
+	t.buffer = f.appendMessage(t.buffer)
+	defer func() { t.buffer, t.amended = reuse(t.buffer), reuse(t.amended) }()
 	raw := t.buffer
 	if t.idProperty != "" && f.message.Property(t.idProperty) == nil {
 		raw = t.withID(raw)
@@ -129,7 +132,7 @@ func (t *amqpTarget) withID(raw []byte) []byte {
 	if len(id) == 0 {
 		return raw
 	}
-	t.amended = message.Amendment("").WithProperty(t.idProperty, encoding.AppendString(nil, id)).Apply(reuse(t.amended), raw)
+	t.amended = message.Amendment("").WithProperty(t.idProperty, encoding.AppendString(nil, id)).Apply(t.amended, raw)
 	return t.amended
 }
 

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,19 +11,16 @@ import (
 	"time"
 
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/socket"
 )
 
 const (
 	// window is how many messages may be between the two brokers.
 	window = 1000
-	// batchBytes bounds the messages that a bridge holds in memory, unless a single one is larger.
-	batchBytes = 4 << 20
 	// localClientID owns the subscriptions of local topics.
 	localClientID = "busbar-bridge"
 	// setUpTime is how long a remote broker may take over the login and the links.
 	setUpTime = time.Minute
-	// logInterval keeps a lasting fault from filling the log.
-	logInterval = time.Minute
 )
 
 var errSetUpTime = errors.New("the remote broker did not answer in time")
@@ -42,49 +40,6 @@ var defaultPacing = pacing{
 	firstRetry: 100 * time.Millisecond, lastRetry: 10 * time.Second, rest: 2 * time.Second, stall: 10 * time.Second, grace: 5 * time.Second,
 }
 
-// State is what a bridge is doing.
-type State string
-
-// The states.
-const (
-	// Connecting is the state until the first attempt has an outcome.
-	Connecting State = "connecting"
-	// Running means that messages cross as they come.
-	Running State = "running"
-	// Blocked means that the target is there, but takes nothing for now.
-	Blocked State = "blocked"
-	// Retrying means that an end could not be reached, or was lost.
-	Retrying State = "retrying"
-)
-
-// Status is what a bridge tells about itself. It holds no secret. The counts start with the bridge.
-type Status struct {
-	Name     string `json:"name"`
-	Mode     Mode   `json:"mode"`
-	URL      string `json:"url"`
-	Remote   string `json:"remote"`
-	Local    string `json:"local"`
-	Selector string `json:"selector,omitempty"`
-	// Declared says that the bridge comes from the configuration.
-	Declared bool `json:"declared"`
-
-	State State     `json:"state"`
-	Since time.Time `json:"since"`
-	// Error says why the bridge is blocked or retrying.
-	Error string `json:"error,omitempty"`
-	Counts
-	Failures int64 `json:"failures"`
-}
-
-// Counts say what became of the source's messages.
-type Counts struct {
-	// Moved were confirmed by the target, which includes those that it knew for duplicates.
-	Moved    int64 `json:"moved"`
-	SetAside int64 `json:"setAside"`
-	// Echoes were dropped, as copies on their way back to where they came from.
-	Echoes int64 `json:"echoes"`
-}
-
 type bridge struct {
 	route
 	declared bool
@@ -96,6 +51,7 @@ type bridge struct {
 
 	// These belong to the bridge's goroutine.
 	wake        chan struct{} // the core has something for the local connection
+	memory      *memory       // of the present attempt
 	retry       time.Duration // the last wait, or 0 after progress
 	forwarder   *forwarder
 	copied      ledger
@@ -144,19 +100,40 @@ func (b *bridge) run(ctx context.Context) {
 	}
 }
 
-// attempt connects both ends and works until something fails.
-func (b *bridge) attempt(ctx context.Context) error {
+// attempt connects both ends and works until something fails, or the broker wants its memory back.
+func (b *bridge) attempt(ctx context.Context) (err error) {
+	ctx, evict := context.WithCancelCause(ctx)
+	defer evict(nil)
+	account := b.options.Budget.Open(evict)
+	defer account.Close()
+	b.memory = newMemory(account)
+
 	local, err := b.options.Provider.Connect(localClientID, false, b.signal)
 	if err != nil {
 		return err
 	}
 	defer local.Drive(false) // for what closing leaves to do
 	defer local.Close()
+	defer func() {
+		if value := recover(); value != nil {
+			err = b.notePanic(value)
+			local.Abort() // only the core can still say what the bridge held
+		}
+	}()
+	local.ChargeTo(account)
 	local.Describe(jms.Peer{Protocol: "bridge", Address: b.publicURL(), Product: "bridge " + b.Name})
 	if b.Mode == Push {
-		return b.push(ctx, local)
+		err = b.push(ctx, local)
+	} else {
+		err = b.pull(ctx, local)
 	}
-	return b.pull(ctx, local)
+	return cmp.Or(account.Evicted(), err)
+}
+
+// notePanic is called with what recover returned, by any goroutine that works for the bridge.
+func (b *bridge) notePanic(value any) error {
+	b.options.Panics.Note("bridge "+b.Name, value)
+	return socket.ErrPanicked
 }
 
 func (b *bridge) signal() {
@@ -209,65 +186,5 @@ func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
-	}
-}
-
-// connected reports that both ends are open. That alone does not unblock a bridge.
-func (b *bridge) connected() {
-	if b.report().State != Blocked {
-		b.enter(Running, "")
-	}
-}
-
-// enter changes the state, and logs it if that is news.
-func (b *bridge) enter(state State, why string) {
-	b.mu.Lock()
-	before := b.status
-	if b.status.State, b.status.Error = state, why; state != before.State {
-		b.status.Since = time.Now()
-	}
-	if state != Running {
-		b.status.Failures++
-	}
-	news := state != before.State || why != before.Error && time.Since(b.loggedState) > logInterval
-	if news {
-		b.loggedState = time.Now()
-	}
-	b.mu.Unlock()
-	switch {
-	case !news:
-	case state == Running:
-		b.log.Info("a bridge is running", "mode", b.Mode, "url", before.URL, "remote", before.Remote, "local", before.Local)
-	default:
-		b.log.Warn("a bridge is "+string(state), "url", before.URL, "error", why)
-	}
-}
-
-// count adds to the counts.
-func (b *bridge) count(c Counts) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.status.Moved += c.Moved
-	b.status.SetAside += c.SetAside
-	b.status.Echoes += c.Echoes
-}
-
-// flowing reports that the target has taken what it was given.
-func (b *bridge) flowing() {
-	b.retry = 0
-	b.enter(Running, "")
-}
-
-func (b *bridge) report() Status {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.status
-}
-
-// logAside tells of a message that was set aside, but not of a flood of them.
-func (b *bridge) logAside(reason, description string) {
-	if now := time.Now(); now.Sub(b.loggedAside) > logInterval {
-		b.loggedAside = now
-		b.log.Warn("a bridge has set a message aside", "reason", reason, "error", description)
 	}
 }

@@ -349,26 +349,6 @@ func TestServiceBusTopicByConnectionString(t *testing.T) {
 	local.open("in").expect(0, 3)
 }
 
-func BenchmarkBridge(b *testing.B) {
-	for _, scheme := range []string{"amqp", "stomp"} {
-		for _, mode := range []Mode{Pull, Push} {
-			b.Run(scheme+"-"+string(mode), func(b *testing.B) {
-				w, backlog := newWay(b, scheme, mode), make([][]byte, b.N)
-				raw := letter(0, 1024)
-				for n := range backlog {
-					backlog[n] = raw
-				}
-				w.source.send("q", backlog...)
-				b.ReportAllocs()
-				b.ResetTimer()
-				running, _ := w.start(Spec{Remote: "q"})
-				running.awaitCounts(Counts{Moved: int64(b.N)})
-				b.StopTimer()
-			})
-		}
-	}
-}
-
 func TestDelayInAnAnnotationIsNotServedAgain(t *testing.T) {
 	delay := []message.Entry{{Key: "x-opt-delivery-delay", Value: encoding.AppendLong(nil, 1)}}
 	for _, mode := range []Mode{Pull, Push} {

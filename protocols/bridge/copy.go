@@ -70,6 +70,7 @@ type news struct {
 }
 
 func (n *news) receive(ctx context.Context) ([]arrival, error) {
+	clear(n.batch) // so that a large message is not kept during the wait
 	n.batch, n.keys, n.stored = n.batch[:0], n.keys[:0], 0
 	for len(n.batch) == 0 {
 		shown, err := n.browser.receive(ctx)

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
 )
@@ -46,12 +46,10 @@ var (
 	errLoop = refusal{reasonLoop, errors.New("the message has been at an end of this bridge before, or has crossed too many")}
 )
 
-var subscriptionPath = regexp.MustCompile(`(?is)^(.+)/subscriptions/[^/]+$`)
-
 // origin returns the topic if d is the path of a subscription.
 func (d destination) origin() destination {
-	if parts := subscriptionPath.FindStringSubmatch(d.name); parts != nil {
-		return destination{parts[1], true}
+	if path := core.ParsePath(d.name); path.Subscription != "" && path.Part == core.Main {
+		return destination{path.Name, true}
 	}
 	return d
 }
@@ -119,10 +117,5 @@ func (f *forwarder) appendMessage(dst []byte) []byte {
 	return f.message.AppendResent(dst, f.annotations)
 }
 
-// reuse empties a buffer, and lets go of one that a large message has stretched.
-func reuse(buffer []byte) []byte {
-	if cap(buffer) > 4*batchBytes {
-		return nil
-	}
-	return buffer[:0]
-}
+// forget lets go of the admitted message, and so of the buffer that holds it.
+func (f *forwarder) forget() { f.message = message.Message{} }

@@ -64,6 +64,7 @@ func (in *intake) store(batch []arrival) (n int, err error) {
 		return 0, err
 	}
 	in.bridge.count(counts)
+	in.bridge.forwarder.forget()
 	if in.buffer = reuse(in.buffer); in.buffer == nil {
 		clear(in.sends[:]) // they point into it
 	}

@@ -9,7 +9,9 @@ import (
 	"sync"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/protocols/watch"
 )
 
@@ -28,6 +30,10 @@ type Options struct {
 	MaxMessageSize int64
 	// Watchers see the messages that are pulled or copied in.
 	Watchers watch.Watchers
+	// Budget, unless nil, pays for the messages that bridges hold.
+	Budget *budget.Budget
+	// Panics, unless nil, makes a panic cost a bridge its connections, and not the process.
+	Panics *socket.Panics
 
 	pacing pacing
 }

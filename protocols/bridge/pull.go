@@ -52,17 +52,33 @@ func (b *bridge) pull(ctx context.Context, local *jms.Connection) error {
 		if err != nil {
 			return err
 		}
-		// A batch that the target cannot take yet is kept. Giving it back could count against its messages.
-		for len(batch) > 0 && ctx.Err() == nil {
-			n, err := in.store(batch)
-			from.acknowledge(n)
-			if batch = batch[n:]; err != nil {
-				b.backOff(ctx, blocked{err})
-			} else {
-				b.flowing()
-			}
+		b.memory.hold(sizeOf(batch))
+		b.takeIn(ctx, in, from, batch)
+		b.memory.release()
+	}
+}
+
+// takeIn keeps a batch for as long as the target cannot take it. Giving it back could count against its messages.
+func (b *bridge) takeIn(ctx context.Context, in *intake, from source, batch []arrival) {
+	for {
+		n, err := in.store(batch)
+		from.acknowledge(n)
+		if batch = batch[n:]; err != nil {
+			b.backOff(ctx, blocked{err})
+		} else {
+			b.flowing()
+		}
+		if len(batch) == 0 || ctx.Err() != nil {
+			return
 		}
 	}
+}
+
+func sizeOf(batch []arrival) (bytes int) {
+	for _, a := range batch {
+		bytes += len(a.raw)
+	}
+	return bytes
 }
 
 // openSource also returns what hangs up.

@@ -60,9 +60,10 @@ type taken struct {
 }
 
 func (b *bridge) push(ctx context.Context, local *jms.Connection) (err error) {
-	p := &pusher{bridge: b, conn: local, allowed: 1, stallReported: make(chan struct{})}
+	p := &pusher{bridge: b, conn: local, allowed: 1, stallReported: make(chan struct{}, 1)}
 	p.stall = time.AfterFunc(math.MaxInt64, p.reportStall)
 	p.stall.Stop()
+	defer p.stall.Stop() // a panic may leave it running
 	// The consumer comes first, so that a topic's messages are kept while the remote broker is down.
 	p.consumer, err = local.Consume(jms.Request{
 		Address: b.local.address(), Selector: b.Selector, Subscription: jms.Subscription{Name: b.Subscription, Durable: true},
@@ -70,8 +71,15 @@ func (b *bridge) push(ctx context.Context, local *jms.Connection) (err error) {
 	if err != nil {
 		return err
 	}
-	defer p.giveBack()
-	if err := local.Sync(); err != nil {
+	err = p.run(ctx)
+	p.giveBack() // not after a panic, which may leave a delivery in two lists or in none
+	return err
+}
+
+// run connects to the target, and passes messages on until something fails.
+func (p *pusher) run(ctx context.Context) (err error) {
+	b := p.bridge
+	if err := p.conn.Sync(); err != nil {
 		return err
 	}
 	open := b.openAMQPTarget
@@ -178,6 +186,10 @@ func (p *pusher) sendTaken() (n int, err error) {
 	if p.partial {
 		whole--
 	}
+	if whole > 0 {
+		p.bridge.memory.hold(p.taken[whole-1].end)
+		defer p.bridge.memory.release()
+	}
 	for ; n < whole; n++ {
 		t := p.taken[n]
 		if err = p.send(t, p.data[start:t.end]); err != nil {
@@ -185,7 +197,7 @@ func (p *pusher) sendTaken() (n int, err error) {
 		}
 		start = t.end
 	}
-	if n > 0 {
+	if p.bridge.forwarder.forget(); n > 0 {
 		p.taken, p.data = slices.Delete(p.taken, 0, n), append(reuse(p.data), p.data[start:]...)
 		for i := range p.taken {
 			p.taken[i].end -= start

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
+	"slices"
 
+	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/jms"
 )
 
@@ -127,10 +128,8 @@ type destination struct {
 }
 
 func parseDestination(text string) destination {
-	if name, ok := strings.CutPrefix(text, "topic://"); ok {
-		return destination{name, true}
-	}
-	return destination{name: strings.TrimPrefix(text, "queue://")}
+	name, kinds := core.ParseTarget(text)
+	return destination{name, slices.Contains(kinds, core.KindTopic)}
 }
 
 func (d destination) String() string {

@@ -36,7 +36,7 @@ func dialectOf(server string) dialect {
 func (b *bridge) dialSTOMP(ctx context.Context) (*client.Conn, func(), error) {
 	setUp, cancel := context.WithTimeoutCause(ctx, setUpTime, errSetUpTime)
 	defer cancel()
-	dialer := client.Dialer{TLS: b.tls, User: b.user, Password: b.password, VirtualHost: b.virtualHost}
+	dialer := client.Dialer{TLS: b.tls, User: b.user, Password: b.password, VirtualHost: b.virtualHost, OnPanic: b.notePanic}
 	if b.Mode == Pull {
 		dialer.ClientID = b.clientID
 	}

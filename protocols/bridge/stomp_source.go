@@ -97,6 +97,8 @@ func (s *stompSource) subscribe(ctx context.Context, b *bridge) error {
 }
 
 func (s *stompSource) receive(ctx context.Context) (_ []arrival, err error) {
+	clear(s.batch) // so that a large message is not kept during the wait
+	clear(s.held)
 	s.batch, s.held, s.acked, s.data = s.batch[:0], s.held[:0], 0, reuse(s.data)
 	for len(s.batch) == 0 {
 		if len(s.unread) == 0 {

@@ -47,10 +47,13 @@ type Conn struct {
 	err        error
 }
 
-func (c *Conn) start() {
+func (c *Conn) start(onPanic func(any) error) {
 	c.replies, c.resume, c.done = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
 	c.links, c.answered = map[uint16]*link{}, map[uint16]*link{}
-	go func() { c.fail(c.read()) }()
+	go func() {
+		defer c.contain(onPanic)
+		c.fail(c.read())
+	}()
 	go c.keepAlive()
 }
 
@@ -121,6 +124,16 @@ func (c *Conn) fail(err error) {
 	c.socket.Close()
 	close(c.done)
 	c.wakeLinks()
+}
+
+// contain is deferred by the goroutine that reads.
+func (c *Conn) contain(onPanic func(any) error) {
+	if onPanic == nil {
+		return
+	}
+	if value := recover(); value != nil {
+		c.fail(onPanic(value))
+	}
 }
 
 func (c *Conn) wakeLinks() {

@@ -45,6 +45,8 @@ type Dialer struct {
 	ClientID string
 	// Hostname is what the broker is addressed as. Service Bus needs it; others take it for a virtual host.
 	Hostname string
+	// OnPanic, unless nil, is given a panic of the goroutine that reads. The connection then ends with the error that it returns.
+	OnPanic func(value any) error
 }
 
 // Dial connects with the zero Dialer.
@@ -82,7 +84,7 @@ func (d Dialer) Dial(ctx context.Context, rawURL string) (*Conn, error) {
 		socket.Close()
 		return nil, fmt.Errorf("connecting to %s: %w", address, err)
 	}
-	c.start()
+	c.start(d.OnPanic)
 	return c, nil
 }
 

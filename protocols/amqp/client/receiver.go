@@ -147,6 +147,9 @@ func (r *Receiver) receive(ctx context.Context) ([]Delivery, error) {
 	if err := cmp.Or(l.failure(), context.Cause(ctx)); err != nil {
 		return nil, err
 	}
+	if r.readAhead > 0 && cap(r.held.data) > 4*r.readAhead { // a large message has stretched it
+		r.held = batch{}
+	}
 	r.renewCredit()
 	l.flush()
 	err := l.await(ctx, func() bool {

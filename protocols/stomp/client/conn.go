@@ -142,6 +142,16 @@ func (c *Conn) fail(err error) {
 	}
 }
 
+// contain is deferred by the goroutine that reads.
+func (c *Conn) contain(onPanic func(any) error) {
+	if onPanic == nil {
+		return
+	}
+	if value := recover(); value != nil {
+		c.fail(onPanic(value))
+	}
+}
+
 func (c *Conn) read(in *frame.Reader) error {
 	for {
 		f, err := in.Read()

@@ -30,6 +30,8 @@ type Dialer struct {
 	VirtualHost string
 	// ClientID owns the connection's durable subscriptions.
 	ClientID string
+	// OnPanic, unless nil, is given a panic of the goroutine that reads. The connection then ends with the error that it returns.
+	OnPanic func(value any) error
 }
 
 // Dial connects to HOST:PORT and logs in. ctx covers only that.
@@ -57,7 +59,10 @@ func (d Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
 		socket.Close()
 		return nil, fmt.Errorf("connecting to %s: %w", address, err)
 	}
-	go func() { c.fail(c.read(in)) }()
+	go func() {
+		defer c.contain(d.OnPanic)
+		c.fail(c.read(in))
+	}()
 	if beat > 0 {
 		go c.keepAlive(beat / 2)
 	}
