@@ -26,6 +26,8 @@ type link struct {
 	lastUsed, idleAt time.Duration
 	// reopens says that the client makes a new link by itself, so that losing this one is no finding.
 	reopens bool
+	// neverIdle says that on the target the producer would have no link between its sends.
+	neverIdle bool
 	// detached refuses a send that comes before the link's end does.
 	detached error
 
@@ -151,7 +153,9 @@ func (c *client) Attached(watched *watch.Link) {
 		properties = e.Properties()
 	}
 	if !watched.Consumes {
-		if l.idleAt = c.deadline(linkIdleLimit); properties.Express {
+		// Service Bus offers no anonymous relay, so there Qpid JMS opens links as it sends, and closes them long before they are idle.
+		l.neverIdle = watched.Address.Name == "" && c.isJMS()
+		if c.restartIdleTime(l); properties.Express {
 			_ = c.found(checkExpress, l.place, func() string { return "express is on" })
 		}
 		return
@@ -188,6 +192,13 @@ func (c *client) Detached(watched *watch.Link) {
 	}
 	if watched.Entity != nil {
 		c.measure(watched.Entity) // a short burst may be gone by the next survey
+	}
+}
+
+func (c *client) restartIdleTime(l *link) {
+	if !l.neverIdle {
+		c.noteIdleTime(l)
+		l.lastUsed, l.idleAt = c.now, c.deadline(linkIdleLimit)
 	}
 }
 

@@ -46,8 +46,7 @@ func (c *client) Sending(watched *watch.Link, s *core.Send) error {
 	if l := c.links[watched]; l != nil && l.detached != nil {
 		return l.detached
 	} else if l != nil && !watched.Dynamic {
-		c.noteIdleTime(l)
-		l.lastUsed, l.idleAt = c.now, c.deadline(linkIdleLimit)
+		c.restartIdleTime(l)
 	}
 	d := c.destination(s.To)
 	err := cmp.Or(c.checkSizes(d, s), c.checkProperties(d, &s.Message))

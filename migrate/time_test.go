@@ -33,6 +33,18 @@ func TestAProducerIsDetachedAfterTenIdleMinutes(t *testing.T) {
 	p.next(consumer)
 }
 
+func TestAnAnonymousJMSProducerIsNeverIdle(t *testing.T) {
+	r := newRig(t, servicebusPremium, enforcing)
+	anonymous := r.connect().sender("")
+	for range 2 {
+		r.advance(time.Hour)
+		r.check(anonymous.Send(r.ctx, &goamqp.Message{Properties: &goamqp.MessageProperties{To: new("q")}, Value: "x"}, nil))
+	}
+	if r.expect(); r.peak("producer-idle-time").Value != 0 {
+		t.Errorf("the peak is %+v", r.peak("producer-idle-time"))
+	}
+}
+
 func TestAWatchedProducerIsOnlyReported(t *testing.T) {
 	r := newRig(t, servicebusPremium, watching)
 	sender := r.connect().sender("q")
