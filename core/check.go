@@ -10,7 +10,7 @@ import (
 // Check reads all that a broker would need of its disk, and reports what is damaged and what
 // a Repair would lose. It writes nothing. Damage is no error: see Report.Err.
 func Check(options Options) (*Report, error) {
-	options.Disk = wal.Overlay(options.Disk)
+	options.Disk, options.space = wal.Overlay(options.Disk), nil
 	s, err := salvageDisk(options)
 	if err != nil {
 		return nil, err

@@ -23,9 +23,9 @@ var sabotages = []struct{ name, file, sound, broken string }{
 	{"the test whether a sync failed", "log.go", "err = l.file.Sync()", "_ = l.file.Sync()"},
 	{"the rewrite after a failed sync", "rewrite.go", "batch.Segment == 0", "true"},
 
-	{"the wait for a majority", "replicated/life.go", "if err := l.storage.append(entry, batch); err != nil {",
+	{"the wait for a majority", "replicated/ready.go", "if err := l.storage.append(entry, batch); err != nil {",
 		"err = l.storage.append(entry, batch); if p := l.leadership.proposalOf(entry); p != nil && err == nil { l.leadership.pending = nil; close(p.committed) }; if err != nil {"},
-	{"a follower's sync before its answer", "replicated/life.go", "if leads { // its followers write while it does", "if true {"},
+	{"a follower's sync before its answer", "replicated/ready.go", "if leads { // its followers write while it does", "if true {"},
 	{"the sync of a snapshot's names", "replicated/install.go", "return disk.SyncFolder()", "return nil"},
 }
 

@@ -36,7 +36,7 @@ func Replicate(options Options, config replicated.Config, service Service) (*rep
 	}
 	config.Verify = func(disk wal.Disk) error {
 		received := options
-		received.Disk, received.space = disk, nil
+		received.Disk = disk
 		report, err := Check(received)
 		if err != nil {
 			return err

@@ -96,3 +96,12 @@ func (s storedSpec) valid() bool {
 }
 
 func validEntityID(id uint64) bool { return id > 0 && id < maxEntityID && id%uint64(partCount) == 0 }
+
+// Inherit returns the part of some defaults that suits the entity. If it ends with its client, late replies and
+// stale broadcasts must not pile up in a shared queue, and nothing else may delete it while the client is there.
+func (s Spec) Inherit(defaults Properties) Properties {
+	if !s.Durable() {
+		defaults.ForwardDeadLettersTo, defaults.DeadLetterExpired, defaults.AutoDeleteOnIdle = "", false, 0
+	}
+	return defaults
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/protocols/admin"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/server/config"
@@ -13,13 +12,17 @@ import (
 
 const journalFolder = "journal"
 
+// journalIn returns the options of a journal in a folder of the data folder, or in memory if there is none.
+func (o Options) journalIn(folder string) journal.Options {
+	if o.DataDir == "" {
+		return journal.Options{Logger: o.Logger}
+	}
+	return journal.Options{Logger: o.Logger, Dir: filepath.Join(o.DataDir, folder)}
+}
+
 // openJournal comes once the data folder is locked.
 func (s *Server) openJournal(o Options) {
-	options := journal.Options{Logger: o.Logger}
-	if o.DataDir != "" {
-		options.Dir = filepath.Join(o.DataDir, journalFolder)
-	}
-	s.journal = journal.Open(options)
+	s.journal = journal.Open(o.journalIn(journalFolder))
 	s.audit = audit.New(s.journal)
 }
 
@@ -27,7 +30,7 @@ func (s *Server) openJournal(o Options) {
 func (s *Server) adminOptions(o Options) admin.Options {
 	options := admin.Options{
 		Spelling: config.Spelling{}, Authority: s.authority, Audit: s.audit, Logger: o.Logger, Budget: s.budget, Panics: s.panics,
-		Defaults: func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
+		Defaults: s.defaults,
 		Version:  Version(), Namespace: o.Config.Namespace, InMemory: o.DataDir == "", MaxMessageSize: o.Config.Limits.MessageSize,
 	}
 	if s.cluster != nil {
@@ -36,11 +39,9 @@ func (s *Server) adminOptions(o Options) admin.Options {
 	return options
 }
 
-func (s *service) startAdmin(o Options) {
-	s.startMigration(o)
+func (s *service) startAdmin(o Options, controls *admin.TestControls) {
 	options := s.adminOptions(o)
-	options.TestControls, options.Traffic = s.startTestControls(o), s.recording.traffic()
-	s.watchers = append(s.watchers, s.recording.watchers()...)
+	options.TestControls, options.Traffic = controls, s.recording.traffic()
 	options.Broker, options.Provider, options.Bridges, options.Watchers = s.broker, s.provider, s.bridges, s.watchers
 	options.Migration = s.migration()
 	options.Export = s.export

@@ -5,13 +5,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -46,7 +43,7 @@ type cluster struct {
 	serviceChanged chan struct{}
 }
 
-func readSecret(file string) ([]byte, error) {
+func readIdentity(file string) (*mesh.Identity, error) {
 	secret, err := os.ReadFile(file)
 	if err == nil {
 		secret, err = config.Text(secret)
@@ -54,24 +51,22 @@ func readSecret(file string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the cluster secret: %w", err)
 	}
-	if secret = bytes.TrimSpace(secret); len(secret) < mesh.MinSecretSize {
-		return nil, fmt.Errorf("the cluster secret in %s has %d bytes, and needs at least %d; make one with: openssl rand -hex 32", file, len(secret), mesh.MinSecretSize)
+	identity, err := mesh.NewIdentity(bytes.TrimSpace(secret))
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the cluster secret in %s: %w; make one with: openssl rand -hex 32", file, err)
 	}
-	return secret, nil
+	return identity, nil
 }
 
-// checkCluster returns the secret, if the options are those of a node.
-func checkCluster(o Options) ([]byte, error) {
+// checkCluster returns the cluster's identity, if the options are those of a node.
+func checkCluster(o Options) (*mesh.Identity, error) {
 	if !o.Cluster.Enabled() {
 		return nil, nil
-	}
-	if o.TestControls {
-		return nil, errControlsInCluster
 	}
 	if err := o.Cluster.Check(); err != nil {
 		return nil, err
 	}
-	return readSecret(o.Cluster.SecretFile)
+	return readIdentity(o.Cluster.SecretFile)
 }
 
 // refuseMembersFolder keeps a single node from a folder whose log may have entries that its cluster never agreed on.
@@ -83,7 +78,7 @@ func (s *Server) refuseMembersFolder() error {
 	return err
 }
 
-func (s *Server) joinCluster(o Options, secret []byte, options core.Options) error {
+func (s *Server) joinCluster(o Options, identity *mesh.Identity, options core.Options) error {
 	// A follower declares nothing, and must not find out at a failover that it cannot.
 	if err := checkEntities(o.Config); err != nil {
 		return err
@@ -100,9 +95,7 @@ func (s *Server) joinCluster(o Options, secret []byte, options core.Options) err
 	c := &cluster{Server: s, options: o, advertises: o.Cluster.Advertise != "", ready: make(chan struct{}), serviceChanged: make(chan struct{})}
 	self := replicated.Sender{Address: own, Clients: cmp.Or(o.Cluster.Advertise, s.clientAddress(own))}
 	batched := func(conn net.Conn, config *tls.Config) net.Conn { return socket.TLSServer(conn, nil, config) }
-	if c.mesh, err = mesh.New(mesh.Options{Listener: listener, Secure: batched, Secret: secret, Self: self, Logger: throttle(o.Logger, 1)}); err != nil {
-		return errors.Join(err, listener.Close())
-	}
+	c.mesh = mesh.New(mesh.Options{Listener: listener, Secure: batched, Identity: identity, Self: self, Logger: throttle(o.Logger, 1)})
 	if c.node, err = core.Replicate(options, replicated.Config{Name: o.Cluster.Node, Peers: o.Cluster.Peers, Clients: self.Clients, Transport: c.mesh}, c); err != nil {
 		c.mesh.Close()
 		return err
@@ -114,42 +107,6 @@ func (s *Server) joinCluster(o Options, secret []byte, options core.Options) err
 		s.fail(c.node.Close())
 	}()
 	return nil
-}
-
-// clientAddress returns where clients presumably reach the first listener, given where peers reach the node.
-func (s *Server) clientAddress(peerAddress string) string {
-	listening := s.listeners[0].Addr().(*net.TCPAddr)
-	host, _, _ := net.SplitHostPort(peerAddress)
-	if resolved, err := net.ResolveTCPAddr("tcp", peerAddress); !listening.IP.IsUnspecified() && (err != nil || !resolved.IP.Equal(listening.IP)) {
-		host = listening.IP.String()
-	}
-	return net.JoinHostPort(host, strconv.Itoa(listening.Port))
-}
-
-// clientAddresses accepts a nil cluster.
-func (c *cluster) clientAddresses(askedFor string) []string {
-	if c == nil {
-		return nil
-	}
-	return failoverList(c.node.Status().Members, askedFor, c.advertises)
-}
-
-// failoverList returns the addresses of all the nodes, or none, since Qpid JMS replaces its own list by it.
-// Unless the operator has stated them, they are a guess, which holds only for a client that came by one of their hosts.
-func failoverList(members []replicated.MemberStatus, askedFor string, stated bool) (addresses []string) {
-	reachable := stated
-	for _, member := range members {
-		host, _, err := net.SplitHostPort(member.Clients)
-		if err != nil {
-			return nil
-		}
-		reachable = reachable || strings.EqualFold(host, strings.Trim(askedFor, "[]")) || isLocalhost(host) && isLocalhost(askedFor)
-		addresses = append(addresses, member.Clients)
-	}
-	if !reachable {
-		return nil
-	}
-	return addresses
 }
 
 // Serve implements core.Service.

@@ -23,11 +23,8 @@ type recording struct {
 
 // openRecording comes once the data folder is locked.
 func openRecording(o Options) (r *recording, err error) {
-	switch {
-	case o.RecordSize == 0:
+	if o.RecordSize == 0 {
 		return nil, nil
-	case o.RecordSize < journal.MinStreamCapacity:
-		return nil, fmt.Errorf("record-size must be at least %d MiB", journal.MinStreamCapacity>>20)
 	}
 	r, dir := &recording{}, filepath.Join(o.DataDir, recordingFolder)
 	if o.DataDir == "" {

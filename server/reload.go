@@ -27,6 +27,9 @@ func newReloadable(c config.Config) *reloadable {
 	return r
 }
 
+// defaults follows reloads.
+func (s *Server) defaults(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) }
+
 // Reloaded says what came of a reload.
 type Reloaded struct {
 	// Closed counts the connections that were ended because they lost a credential or a right.

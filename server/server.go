@@ -126,10 +126,10 @@ func (s *Server) open(o Options) error {
 	if err != nil {
 		return err
 	}
-	if err := checkTarget(o); err != nil {
+	if err := checkCombination(o); err != nil {
 		return err
 	}
-	secret, err := checkCluster(o)
+	identity, err := checkCluster(o)
 	if err != nil {
 		return err
 	}
@@ -163,14 +163,14 @@ func (s *Server) open(o Options) error {
 		Logger:          o.Logger,
 		Now:             o.Now,
 		CompileSelector: jms.CompileSelector,
-		Defaults:        func(spec core.Spec) core.Properties { return s.current.Load().defaults(spec) },
+		Defaults:        s.defaults,
 		Feed:            jms.Feed,
 		Limits:          coreLimits(o.Config.Limits),
 		Budget:          s.budget,
 	}
 	if o.Cluster.Enabled() {
 		s.openJournal(o)
-		return s.joinCluster(o, secret, options)
+		return s.joinCluster(o, identity, options)
 	}
 	return s.openAlone(o, options)
 }

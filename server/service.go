@@ -51,7 +51,11 @@ func (s *Server) newService(broker *core.Broker, o Options) (*service, error) {
 	if err := v.startBridges(o); err != nil {
 		return nil, err
 	}
-	v.startAdmin(o)
+	// The watchers are asked in this order, and the API and the adapters are given them all.
+	v.startMigration(o)
+	controls := v.startTestControls(o)
+	v.watchers = append(v.watchers, s.recording.watchers()...)
+	v.startAdmin(o, controls)
 	v.startProtocols(o)
 	return v, nil
 }

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"errors"
-
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/migrate/faults"
 	"github.com/busbar-mq/busbar/protocols/admin"
@@ -12,9 +10,7 @@ import (
 // errReset has a condition after which clients attach again by themselves, which they would not if told of a deletion.
 var errReset = frame.Errorf(frame.CondDetachForced, "the broker has been reset")
 
-var errControlsInCluster = errors.New("test controls are for a single broker: a cluster's nodes would not share a clock")
-
-// startTestControls returns nil unless the options ask for them. It comes before the adapters, which are given its watcher.
+// startTestControls returns nil unless the options ask for them.
 func (s *service) startTestControls(o Options) *admin.TestControls {
 	if !o.TestControls {
 		return nil

@@ -58,13 +58,6 @@ func entityDefaults(c config.Config) func(core.Spec) core.Properties {
 		if spec.Kind == core.KindSubscription {
 			name = spec.Topic
 		}
-		p := byName(spec.Kind, name)
-		if spec.Durable() {
-			return p
-		}
-		// These end with their client. Late replies and stale broadcasts must not pile up
-		// in a shared queue, and nothing else may delete them while it is there.
-		p.ForwardDeadLettersTo, p.DeadLetterExpired, p.AutoDeleteOnIdle = "", false, 0
-		return p
+		return spec.Inherit(byName(spec.Kind, name))
 	}
 }

@@ -43,10 +43,10 @@ type Checkpoint struct {
 // WriteCheckpoint replaces the checkpoint. The sheets that its state names must be written first.
 func (l *Log) WriteCheckpoint(c Checkpoint) error {
 	data := l.encodeCheckpoint(c)
-	if err := replaceFile(l.disk, checkpointName, data); err != nil {
+	if err := ReplaceFile(l.disk, checkpointName, data); err != nil {
 		return err
 	}
-	err := replaceFile(l.disk, checkpointCopyName, data)
+	err := ReplaceFile(l.disk, checkpointCopyName, data)
 	if err == nil {
 		return nil
 	}

@@ -52,8 +52,8 @@ func writeFile(disk Disk, name string, data []byte, lasting bool) error {
 	return err
 }
 
-// replaceFile gives name the new contents for good. A crash leaves the old or the new.
-func replaceFile(disk Disk, name string, data []byte) error {
+// ReplaceFile gives name the new contents for good. A crash leaves the old or the new.
+func ReplaceFile(disk Disk, name string, data []byte) error {
 	if err := writeFile(disk, name+temporarySuffix, data, true); err != nil {
 		return err
 	}

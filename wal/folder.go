@@ -55,7 +55,7 @@ func ReadFolder(path string) (Disk, error) {
 
 // ReplaceFileAt is ReplaceFile for a path. Only the file's owner can read it.
 func ReplaceFileAt(path string, data []byte) error {
-	return replaceFile(&folder{path: filepath.Dir(path)}, filepath.Base(path), data)
+	return ReplaceFile(&folder{path: filepath.Dir(path)}, filepath.Base(path), data)
 }
 
 // SyncFolderAt makes the names in a folder last.

@@ -130,7 +130,7 @@ func (l *Log) Squeeze(segment Segment, live []Location) error {
 		data = append(data, record...)
 	}
 	kept := SegmentInfo{Size: int64(len(data)), Kept: true}
-	if err := replaceFile(l.disk, kept.name(segment), data); err != nil {
+	if err := ReplaceFile(l.disk, kept.name(segment), data); err != nil {
 		return err
 	}
 	if old := l.register(segment, kept); !old.Kept {

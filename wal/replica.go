@@ -124,9 +124,6 @@ func (l *Log) cut(starts []Position) error {
 	return err
 }
 
-// ReplaceFile gives a file of the caller's own new contents, for good. A crash leaves the old or the new.
-func ReplaceFile(disk Disk, name string, data []byte) error { return replaceFile(disk, name, data) }
-
 // HoldsLog reports whether a folder with these files has ever been opened.
 func HoldsLog(files map[string]int64) bool {
 	_, ok := files[checkpointName]

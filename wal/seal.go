@@ -19,7 +19,7 @@ func (l *Log) Vouch(upTo Position) error {
 
 func (l *Log) writeSeal(upTo Position) error {
 	data := upTo.append(nil)
-	err := replaceFile(l.disk, sealName, le.AppendUint32(data, crc32.Update(l.salt, castagnoli, data)))
+	err := ReplaceFile(l.disk, sealName, le.AppendUint32(data, crc32.Update(l.salt, castagnoli, data)))
 	if err == nil {
 		l.sealed = upTo
 	}

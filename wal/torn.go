@@ -112,7 +112,7 @@ func (l *Log) cutTornBatch() error {
 	for n := 2; files[aside] > 0; n++ { // the batch that takes a torn one's number can be torn too
 		aside = fmt.Sprintf("torn-batch-%d-%d", l.tail.Index+1, n)
 	}
-	if err := replaceFile(l.disk, aside, data); err != nil {
+	if err := ReplaceFile(l.disk, aside, data); err != nil {
 		return err
 	}
 	l.logger.Warn("the last write before the broker stopped is incomplete; it was saved aside and cut from the log",

@@ -1,7 +1,6 @@
 package localca
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -100,14 +99,5 @@ func store(dir string, a *Authority) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(dir, fileName) // readable by its owner alone
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(text)
-	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), filepath.Join(dir, fileName))
+	return wal.ReplaceFileAt(filepath.Join(dir, fileName), text)
 }

@@ -30,12 +30,21 @@ func (e Event) size() int { return headerSize + len(e.Kind) + 1 + len(e.Data) }
 func (e Event) encode() []byte {
 	entry := binary.LittleEndian.AppendUint64(make([]byte, checksumSize, e.size()), uint64(e.Time.UnixMilli()))
 	entry = append(append(append(entry, e.Kind...), 0), e.Data...)
+	return sign(entry)
+}
+
+// sign fills in the checksum that an entry starts with.
+func sign(entry []byte) []byte {
 	binary.LittleEndian.PutUint32(entry, crc32.ChecksumIEEE(entry[checksumSize:]))
 	return entry
 }
 
+func isIntact(entry []byte, leastSize int) bool {
+	return len(entry) >= leastSize && binary.LittleEndian.Uint32(entry) == crc32.ChecksumIEEE(entry[checksumSize:])
+}
+
 func decode(number uint64, entry []byte) (Event, bool) {
-	if len(entry) < headerSize || binary.LittleEndian.Uint32(entry) != crc32.ChecksumIEEE(entry[checksumSize:]) {
+	if !isIntact(entry, headerSize) {
 		return Event{}, false
 	}
 	kind, data, _ := bytes.Cut(entry[headerSize:], []byte{0})

@@ -2,10 +2,8 @@ package journal
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"log/slog"
 	"os"
@@ -144,8 +142,7 @@ func (s *Stream) Append(head, body []byte) (number uint64) {
 			flags |= lastPiece
 		}
 		s.entry = append(append(append(s.entry[:0], 0, 0, 0, 0, flags), head...), piece...)
-		binary.LittleEndian.PutUint32(s.entry, crc32.ChecksumIEEE(s.entry[checksumSize:]))
-		s.add(s.entry)
+		s.add(sign(s.entry))
 		head = nil
 	}
 	if s.failure != nil {
@@ -236,7 +233,7 @@ func (s *Stream) readPiece(dst []byte, number uint64) (out []byte, flags byte, n
 		return dst, 0, s.fileAfter(number), ErrMissing
 	case err != nil:
 		return dst, 0, number, err
-	case len(entry) < pieceHeader || binary.LittleEndian.Uint32(entry) != crc32.ChecksumIEEE(entry[checksumSize:]):
+	case !isIntact(entry, pieceHeader):
 		return dst, 0, number + 1, ErrMissing
 	default:
 		return append(dst, entry[pieceHeader:]...), entry[checksumSize], number + 1, nil

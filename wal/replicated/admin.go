@@ -49,7 +49,7 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 		if err != nil || removed {
 			return err
 		}
-		if !pause(ctx, tickPeriod) {
+		if !Pause(ctx, tickPeriod) {
 			return context.Cause(ctx)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -134,24 +133,6 @@ func (l *life) progress() map[uint64]tracker.Progress {
 
 func (l *life) isActive(id uint64) bool {
 	return id == l.state.ID || time.Since(l.heard[id].at) < electionTimeout
-}
-
-// oldestNeeded returns the entry after which the log should be kept for followers that are behind.
-func (l *life) oldestNeeded() uint64 {
-	needed := uint64(math.MaxUint64)
-	if l.leadership == nil {
-		return needed
-	}
-	for id, progress := range l.progress() {
-		has, patience := progress.Match, maxSilence
-		if t := l.transfers[id]; t != nil && !t.caughtUp {
-			has, patience = max(has, t.from), maxInstall
-		}
-		if has >= l.storage.base() && time.Since(l.heard[id].at) < patience {
-			needed = min(needed, has)
-		}
-	}
-	return needed
 }
 
 // successorFor returns the voter with that name, or without a name the one that is furthest on.

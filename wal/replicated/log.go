@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sort"
 	"sync/atomic"
 
 	"github.com/busbar-mq/busbar/wal"
@@ -12,15 +11,6 @@ import (
 
 // ErrNotLeader says that the node does not lead, or no longer. A batch that met it may still be committed by the next leader.
 var ErrNotLeader = errors.New("this node is not the cluster's leader")
-
-const (
-	// keptSegments is how many closed log files every node keeps whole, so that a
-	// short absence of another needs no snapshot.
-	keptSegments = 2
-	// A leader keeps more for a follower that is behind but answers: up to so many, while so much disk is free.
-	maxKeptSegments = 256
-	minFreeToKeep   = 1 << 30
-)
 
 // Log is a wal.Log whose batches are replicated. It serves the Machine of one life.
 type Log struct {
@@ -72,24 +62,3 @@ func (l *Log) ReportDamage() { l.damaged.Store(true) }
 
 // Close does nothing: the files are the node's to close.
 func (l *Log) Close() error { return nil }
-
-// releaseSegments gives up the entries that nobody is likely to need, and then their files.
-func (l *life) releaseSegments() {
-	s := l.storage
-	// startOf returns the last entry that ends before the file so many back from the applied entry's.
-	startOf := func(back int) uint64 {
-		tail := s.end(s.applied).Segment
-		i := sort.Search(len(s.ends), func(i int) bool { return tail.After(s.ends[i].Segment) <= back })
-		return s.ends[i].Index
-	}
-	upTo := startOf(keptSegments)
-	if needed := l.oldestNeeded(); needed < upTo {
-		if free, err := l.disk.Free(); err == nil && free >= minFreeToKeep {
-			upTo = max(needed, startOf(maxKeptSegments))
-		}
-	}
-	s.forgetUpTo(upTo)
-	if keepFrom := uint64(s.ends[0].Segment); l.log.keepFrom.Swap(keepFrom) != keepFrom {
-		l.helpers.Go(l.machine.Released) // heartbeats must not wait for a busy machine
-	}
-}

@@ -199,8 +199,8 @@ func (n *Node) inLife(ctx context.Context, work func(*life) error) error {
 	}
 }
 
-// pause waits before another try, and reports whether there should be one.
-func pause(ctx context.Context, wait time.Duration) bool {
+// Pause waits before another try, and reports whether there should be one.
+func Pause(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-time.After(wait):
 		return true

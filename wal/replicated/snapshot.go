@@ -65,7 +65,7 @@ func (l *life) sendSnapshot(m *raftpb.Message) {
 		if err != nil && l.ctx.Err() == nil {
 			l.logger.Warn("a snapshot did not arrive", "node", member.Name, "error", err)
 			result = raft.SnapshotFailure
-			pause(ctx, retryPause)
+			Pause(ctx, retryPause)
 		}
 		l.later(func() {
 			if current.reported = true; l.transfers[head.To] == current {

@@ -179,6 +179,6 @@ func (a *activeMQ) applyPolicies() {
 		for _, p := range a.redeliveries[kind].all {
 			add(p.text, p.at)
 		}
-		addDefaults(a.builder, kind, &all, func(pattern string) core.Properties { return a.propertiesOf(destination{kind, pattern}) })
+		addDefaults(a.builder, kind, &all)
 	}
 }

@@ -83,7 +83,7 @@ func importArtemis(b *builder, files []File) error {
 	}
 	a.readDiverts(sections.all("diverts", "divert"))
 	for kind := range kindNames {
-		addDefaults(b, core.Kind(kind), &a.settings, func(pattern string) core.Properties { return a.propertiesOf(destination{core.Kind(kind), pattern}) })
+		addDefaults(b, core.Kind(kind), &a.settings)
 	}
 	if persistent := sections.child("persistence-enabled"); persistent != nil {
 		persistent.taken = persistent.text == "true"

@@ -43,7 +43,7 @@ func importMQSC(b *builder, files []File) error {
 	// Without a backout threshold, MQ redelivers for ever.
 	b.policy = func(destination) core.Properties { return core.Properties{MaxDeliveryCount: noDeliveryLimit} }
 	for kind := range kindNames {
-		addDefaults(b, core.Kind(kind), &patterns[struct{}]{wildcards: mqWildcards}, func(string) core.Properties { return b.policy(destination{}) })
+		addDefaults(b, core.Kind(kind), &patterns[struct{}]{wildcards: mqWildcards})
 	}
 	for _, pass := range []map[string]func(*mqObject){
 		{"QLOCAL": m.mapLocalQueue, "TOPIC": m.mapTopic, "QREMOTE": m.noteRemoteQueue, "QMODEL": m.noteModelQueue},

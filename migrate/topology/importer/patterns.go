@@ -119,7 +119,7 @@ func (ps *patterns[T]) compare(a, b *pattern[T]) int {
 
 // addDefaults gives destinations that are made on use the builder's policy. It takes the patterns, and the names
 // that are not declared, and leaves out those that would change nothing.
-func addDefaults[T any](b *builder, kind core.Kind, ps *patterns[T], policy func(pattern string) core.Properties) {
+func addDefaults[T any](b *builder, kind core.Kind, ps *patterns[T]) {
 	all := slices.DeleteFunc(slices.Clone(ps.all), func(p *pattern[T]) bool {
 		return !ps.isPattern(p.text) && (b.entities[queue(p.text)] != nil || b.entities[topic(p.text)] != nil)
 	})
@@ -129,7 +129,7 @@ func addDefaults[T any](b *builder, kind core.Kind, ps *patterns[T], policy func
 	// A pattern says nothing new while all the wider ones have the same.
 	wider, uniform := core.Properties{}, true
 	for i, p := range all {
-		properties := policy(p.text)
+		properties := b.policy(destination{kind, p.text})
 		if uniform && reflect.DeepEqual(properties, wider) {
 			continue
 		}

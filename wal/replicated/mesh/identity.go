@@ -12,16 +12,19 @@ import (
 	"math/big"
 )
 
-// MinSecretSize keeps a secret from being guessed: whoever reaches a peer port sees the public key that it leads to.
-const MinSecretSize = 32
+// minSecretSize keeps a secret from being guessed: whoever reaches a peer port sees the public key that it leads to.
+const minSecretSize = 32
 
 var errWrongSecret = errors.New("the other node has a different cluster secret")
 
-// tlsConfig serves both ends of a connection. Every node derives the same key
-// from the secret, and accepts only a peer that proves it has that key.
-func tlsConfig(secret []byte) (*tls.Config, error) {
-	if len(secret) < MinSecretSize {
-		return nil, fmt.Errorf("the cluster secret has %d bytes, and needs at least %d", len(secret), MinSecretSize)
+// Identity is what a cluster's nodes know each other by, at both ends of a connection. Every node
+// derives the same key from the secret, and accepts only a peer that proves it has that key.
+type Identity struct{ tls *tls.Config }
+
+// NewIdentity refuses a secret that is too short.
+func NewIdentity(secret []byte) (*Identity, error) {
+	if len(secret) < minSecretSize {
+		return nil, fmt.Errorf("it has %d bytes, and needs at least %d", len(secret), minSecretSize)
 	}
 	seed, err := hkdf.Key(sha256.New, secret, nil, "busbar cluster key", ed25519.SeedSize)
 	if err != nil {
@@ -33,7 +36,7 @@ func tlsConfig(secret []byte) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{
+	return &Identity{&tls.Config{
 		MinVersion:             tls.VersionTLS13,
 		NextProtos:             []string{"busbar-cluster/1"},
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
@@ -49,5 +52,5 @@ func tlsConfig(secret []byte) (*tls.Config, error) {
 			}
 			return nil
 		},
-	}, nil
+	}}, nil
 }

@@ -38,7 +38,7 @@ type Node interface {
 // Options describe a node's end of the mesh.
 type Options struct {
 	Listener net.Listener
-	Secret   []byte
+	Identity *Identity
 	Self     replicated.Sender
 	// Secure is tls.Server, or what stands in for it so that a relayed connection suits those who serve it.
 	Secure func(net.Conn, *tls.Config) net.Conn
@@ -68,18 +68,14 @@ type opening struct {
 }
 
 // New returns a mesh that can send at once, and receives from Serve on.
-func New(o Options) (*Mesh, error) {
-	config, err := tlsConfig(o.Secret)
-	if err != nil {
-		return nil, err
-	}
-	m := &Mesh{Options: o, tls: config, streams: map[string]chan *raftpb.Message{}}
+func New(o Options) *Mesh {
+	m := &Mesh{Options: o, tls: o.Identity.tls, streams: map[string]chan *raftpb.Message{}}
 	// A machine with several addresses calls from the one that its peers' firewalls know.
 	if local, ok := o.Listener.Addr().(*net.TCPAddr); ok && !local.IP.IsUnspecified() {
 		m.dialer.LocalAddr = &net.TCPAddr{IP: local.IP}
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
-	return m, nil
+	return m
 }
 
 // Serve accepts other nodes in the background. relayed runs a connection that another node opened with Relay,
@@ -92,7 +88,7 @@ func (m *Mesh) Serve(node Node, relayed func(conn net.Conn, about json.RawMessag
 			accepted, err := m.Listener.Accept()
 			if err != nil {
 				<-greetings
-				m.pause(dialPause)
+				replicated.Pause(m.ctx, dialPause)
 				continue
 			}
 			m.running.Go(func() {
@@ -130,13 +126,6 @@ func (m *Mesh) Close() {
 	m.mu.Unlock()
 	m.Listener.Close()
 	m.running.Wait()
-}
-
-func (m *Mesh) pause(wait time.Duration) {
-	select {
-	case <-time.After(wait):
-	case <-m.ctx.Done():
-	}
 }
 
 func (m *Mesh) open(ctx context.Context, address string, o opening) (*tls.Conn, error) {

@@ -44,15 +44,16 @@ func start(t *testing.T, secret, address string) *end {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := &end{received: make(chan *raftpb.Message, 1000)}
-	e.Mesh, err = New(Options{
-		Listener: listener, Secret: bytes.Repeat([]byte(secret), MinSecretSize),
-		Self: replicated.Sender{Address: listener.Addr().String()}, Logger: slog.New(slog.DiscardHandler),
-		Secure: func(conn net.Conn, config *tls.Config) net.Conn { return tls.Server(conn, config) },
-	})
+	identity, err := NewIdentity(bytes.Repeat([]byte(secret), minSecretSize))
 	if err != nil {
 		t.Fatal(err)
 	}
+	e := &end{received: make(chan *raftpb.Message, 1000)}
+	e.Mesh = New(Options{
+		Listener: listener, Identity: identity,
+		Self: replicated.Sender{Address: listener.Addr().String()}, Logger: slog.New(slog.DiscardHandler),
+		Secure: func(conn net.Conn, config *tls.Config) net.Conn { return tls.Server(conn, config) },
+	})
 	e.Serve(e, func(conn net.Conn, about json.RawMessage) {
 		_, _ = io.Copy(conn, io.MultiReader(bytes.NewReader(about), conn))
 	})

@@ -43,7 +43,7 @@ func (m *Mesh) Send(address string, message *raftpb.Message) {
 				if errors.Is(err, errWrongSecret) {
 					m.Logger.Warn("cannot reach a node of the cluster", "address", address, "error", err)
 				}
-				m.pause(dialPause)
+				replicated.Pause(m.ctx, dialPause)
 			}
 			m.mu.Lock()
 			defer m.mu.Unlock()
