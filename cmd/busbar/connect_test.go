@@ -104,7 +104,7 @@ func TestControlCharactersAreEscapedUnlessRaw(t *testing.T) {
 
 func TestAnotherClientReadsWhatIsSent(t *testing.T) {
 	s := newShell(t)
-	s.run("", "send q text --priority 7 --ttl 1h -p a=b=c --type T")
+	s.run("", "send q text --priority 7 --ttl 49d -p a=b=c --type T")
 	s.run("\xff", "send q")
 	conn, err := goamqp.Dial(t.Context(), s.url, nil)
 	if err != nil {
@@ -143,6 +143,8 @@ func TestMistakesAreExplained(t *testing.T) {
 		"send":                       "name a queue or topic",
 		"send q x --priority 10":     "from 0 to 9",
 		"send q x --ttl 1us":         "--ttl",
+		"send q x --ttl 50d":         "49 days",
+		"send q x --ttl 5":           "with its unit",
 		"send q x -p novalue":        "NAME=VALUE",
 		"send q x -p a=1 -p a=2":     "twice",
 		"send q --persistent false":  "--persistent=false",

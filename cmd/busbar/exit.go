@@ -78,7 +78,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, client.ErrURL):
 		return exitUsage
-	case errors.Is(err, client.ErrLogin):
+	case errors.Is(err, client.ErrLogin), errors.Is(err, client.ErrTLSOnly):
 		return exitRefused
 	case is[*api.Unreachable](err), is[*net.OpError](err), is[*tls.CertificateVerificationError](err), errors.Is(err, io.ErrUnexpectedEOF):
 		return exitUnreachable

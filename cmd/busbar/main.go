@@ -32,8 +32,8 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "busbar",
-		Short: "A message broker for JMS and AMQP 1.0",
-		Long: `Busbar is a message broker for JMS and AMQP 1.0.
+		Short: "A message broker for JMS, Azure Service Bus, AMQP 1.0 and STOMP clients",
+		Long: `Busbar is a message broker for JMS, Azure Service Bus, AMQP 1.0 and STOMP clients.
 
 Commands find the broker by --url or BUSBAR_URL, and by default on this machine.
 The flags of serve, send, receive and perf all have such variables.

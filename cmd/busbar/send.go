@@ -75,7 +75,10 @@ BytesMessage if it is not UTF-8.`,
 	flags.StringArrayVarP(&o.properties, "property", "p", nil, "a property, "+typedHelp)
 	flags.IntVarP(&o.count, "count", "n", 1, "how many copies to send")
 	flags.Uint8Var(&o.priority, "priority", message.DefaultPriority, "from 0 to 9; higher goes first")
-	flags.DurationVar(&o.ttl, "ttl", 0, "how long until the message expires (default never)")
+	flags.Func("ttl", "the message expires after this `DURATION` (default never)", func(typed string) (err error) {
+		o.ttl, err = config.Spelling{}.ReadAnyDuration("ttl", typed) // unlike DurationVar, this takes days
+		return err
+	})
 	flags.BoolVar(&o.persistent, "persistent", true, "have the broker store the message before it confirms")
 	flags.BoolVar(&o.bytes, "bytes", false, "send a BytesMessage even if the body is text")
 	flags.StringVar(&o.subject, "type", "", "the JMSType")

@@ -141,6 +141,7 @@ func TestCommandsShowAClientCertificate(t *testing.T) {
 		{"status", secure, shown[:1], 2, "--cert and --key"},
 		{"status", secure, shown[1:], 2, "needs --cert"},
 		{"status", "amqp://" + b.address, nil, 4, "refuses plaintext"},
+		{"send q hello", "amqp://" + b.address, nil, 4, "refuses plaintext"},
 	} {
 		cmd := harness.Command(t, strings.Fields(c.line)...)
 		cmd.Env = append(append(cmd.Env, "BUSBAR_URL="+c.url, "BUSBAR_CA="+ca.File), c.env...)

@@ -79,6 +79,17 @@ func (Spelling) ReadDuration(key, typed string) (time.Duration, error) {
 	return readValue(key, typed, timeout)
 }
 
+// ReadAnyDuration reads a duration whose range the caller checks. An error starts with the key.
+func (Spelling) ReadAnyDuration(key, typed string) (time.Duration, error) {
+	return readValue(key, typed, func(n node) (time.Duration, error) {
+		d, err := parseDuration(n)
+		if err != nil {
+			return 0, n.errorf("expected a duration %s", durationExamples(n))
+		}
+		return d, nil
+	})
+}
+
 // ReadSize reads a size in bytes, such as 100MiB. An error starts with the key.
 func (Spelling) ReadSize(key, typed string) (int64, error) { return readValue(key, typed, size) }
 

@@ -33,6 +33,8 @@ var (
 	ErrURL = errors.New("the broker's URL must look like amqp[s]://[user:password@]host[:port], with special characters percent-encoded")
 	// ErrLogin is returned when the broker does not accept the credentials, or their absence.
 	ErrLogin = errors.New("the broker refused the login")
+	// ErrTLSOnly is returned when the broker answers a plain connection by asking for TLS.
+	ErrTLSOnly = errors.New("the broker refuses plaintext; connect with amqps://")
 
 	errNotAMQP = errors.New("it does not speak AMQP 1.0 with SASL")
 )
@@ -143,6 +145,9 @@ func (c *Conn) exchange(request []byte, header string, decode func([]byte) error
 	got := make([]byte, len(header))
 	if _, err := io.ReadFull(c.in, got); err != nil {
 		return err
+	}
+	if string(got) == frame.HeaderTLS {
+		return ErrTLSOnly
 	}
 	if string(got) != header {
 		return errNotAMQP
