@@ -11,7 +11,7 @@ DEFAULT_CONNECTION_STRING = (
     "Endpoint=sb://localhost:5672;SharedAccessKeyName=RootManageSharedAccessKey;"
     "SharedAccessKey=SAS_KEY_VALUE;UseDevelopmentEmulator=true"
 )
-TOPIC, SUBSCRIPTION = "orders", "large"
+TOPIC, SUBSCRIPTION = "sales", "large"
 
 
 def create_entities(admin: ServiceBusAdministrationClient) -> None:
