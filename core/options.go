@@ -26,7 +26,8 @@ type Options struct {
 	Defaults func(Spec) Properties
 	// Feed returns the pattern of the topics whose messages a queue or topic also gets, or "".
 	// A pattern is words between dots, where * stands for one word, and > or # for any number.
-	// A queue gets no such copy from a topic with a subscription that forwards to it.
+	// A queue gets no such copy from a topic with a subscription that forwards straight to it,
+	// nor of a message that a longer chain of forwards brings there.
 	Feed   func(kind Kind, name string) string
 	Limits Limits
 	// Budget, unless nil, is charged for what clients make the core hold.

@@ -67,6 +67,8 @@ type router struct {
 	matches   []*boundRule
 	followers []*Entity
 	round     uint64
+	// forwardedTo lists the queues that forwards have taken the message to.
+	forwardedTo []*Entity
 }
 
 // trip is a message at some point of its way.
@@ -82,7 +84,7 @@ func (r *router) reset() { r.targets, r.gates, r.total = r.targets[:0], r.gates[
 func (r *router) route(p *publication, size int64, way func() error) error {
 	firstGate := len(r.gates)
 	r.size, r.total, r.available = size, r.total+size, max(p.enqueued, p.due)
-	r.firstTarget, r.steps = len(r.targets), 0
+	r.firstTarget, r.steps, r.forwardedTo = len(r.targets), 0, r.forwardedTo[:0]
 	err := way()
 	if err == nil && r.steps > maxRoutingSteps {
 		err = Errorf(OverLimit, "forwarding would make more than %d copies of the message", maxRoutingSteps)
@@ -148,23 +150,36 @@ func (r *router) spread(e *Entity, t trip) error {
 	if !r.probing {
 		e.totals.In++
 	}
+	from, earlier := len(r.followers), len(r.forwardedTo)
+	if e.spec.Durable() {
+		r.followers = e.appendFollowers(r.followers)
+	}
 	r.match(e, t)
-	if !e.spec.Durable() {
+	if len(r.followers) == from {
 		return nil
 	}
-	from := len(r.followers)
-	r.followers = e.appendFollowers(r.followers)
 	t.expires = e.properties.expiry(t.expires, r.available)
-	var err error
-	for i := from; i < len(r.followers) && err == nil; i++ {
-		if follower := r.followers[i]; follower.queue != nil {
-			err = r.enter(follower, t, false)
-		} else if follower != e {
+	for _, follower := range r.followers[from:] {
+		if follower.queue == nil && follower != e {
 			r.match(follower, t)
 		}
 	}
+	err := r.feed(r.followers[from:], r.forwardedTo[earlier:], t)
 	r.followers = slices.Delete(r.followers, from, len(r.followers))
 	return err
+}
+
+// feed gives a copy to each queue among a topic's followers, unless its subscriptions' forwards have brought one there.
+func (r *router) feed(followers, forwardedTo []*Entity, t trip) error {
+	for _, follower := range followers {
+		if follower.queue == nil || slices.Contains(forwardedTo, follower) {
+			continue
+		}
+		if err := r.enter(follower, t, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // match gives a subscription one copy for all its matching rules without actions, and one for each with.
@@ -259,6 +274,9 @@ func (r *router) place(e *Entity, t trip) {
 	case q.moves && (!q.hasBacklog() || r.probing || r.moving && r.wouldFail(e, t)):
 		r.forward(e, t)
 	case q.sessions == nil:
+		if q.moves && len(r.followers) > 0 {
+			r.wouldFail(e, t) // only so that feed knows where the copy is bound for
+		}
 		r.targets = append(r.targets, target{q, t.variant})
 	default:
 		var err error
@@ -300,9 +318,11 @@ func (r *router) tryEnter(name string, t trip) error {
 	if err != nil {
 		return err
 	}
-	targets, gates := len(r.targets), len(r.gates)
+	targets, gates, queues := len(r.targets), len(r.gates), len(r.forwardedTo)
 	if err = r.enter(to, t, false); err != nil {
-		r.targets, r.gates = r.targets[:targets], r.gates[:gates]
+		r.targets, r.gates, r.forwardedTo = r.targets[:targets], r.gates[:gates], r.forwardedTo[:queues]
+	} else if to.queue != nil {
+		r.forwardedTo = append(r.forwardedTo, to)
 	}
 	return err
 }

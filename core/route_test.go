@@ -297,6 +297,34 @@ func TestAQueueThatASubscriptionForwardsToIsNotAlsoFed(t *testing.T) {
 	})
 }
 
+func TestAQueueIsNotFedWhatAChainOfForwardsBringsIt(t *testing.T) {
+	withRig(t, Options{Feed: feedAfterEquals}, func(r *rig) {
+		r.queue("q=t")
+		r.queue("other=t")
+		relay := r.queue("relay")
+		r.ruled("t", "red", Properties{ForwardTo: "relay"}, sqlRule("red", "colour = 'red'", ""))
+		r.ruled("hub", "onward", Properties{ForwardTo: "q=t"})
+		r.ruled("wildcard=t", "green", Properties{ForwardTo: "hub"}, sqlRule("green", "colour = 'green'", ""))
+
+		tx := r.client.Begin() // its message is a backlog for as long as it is open
+		r.send(relay, draft{name: "never", tx: tx})
+		r.must(relay.Update(Properties{ForwardTo: "q=t"}))
+		r.send(r.topic("t"), draft{name: "behind-backlog", colour: "red"})
+		tx.Rollback(nil)
+		r.rest()
+		r.send(r.topic("t"), draft{name: "by-queue", colour: "red"}, draft{name: "by-topic", colour: "green"}, draft{name: "fed"})
+		r.must(relay.Update(Properties{ForwardTo: "q=t", SendDisabled: true}))
+		r.send(r.topic("t"), draft{name: "chain-broken", colour: "red"})
+
+		for _, queue := range []string{"q=t", "other=t"} {
+			got := slices.Sorted(slices.Values(namesOf(r.peek(queue))))
+			if want := []string{"behind-backlog", "by-queue", "by-topic", "chain-broken", "fed"}; !slices.Equal(got, want) {
+				r.Errorf("%s holds %q, want %q", queue, got, want)
+			}
+		}
+	})
+}
+
 func TestSoleConsumersTakeOverInTurn(t *testing.T) {
 	withRig(t, Options{}, func(r *rig) {
 		q, sole := r.queue("q"), ConsumerOptions{Sole: true}
