@@ -22,7 +22,10 @@ var (
 )
 
 // The reasons of dead letters whose description is an error's text.
-const reasonRuleFailed, reasonForwardFailed = "FilterException", "ForwardingFailed"
+const (
+	ReasonRuleFailed    = "FilterException"
+	reasonForwardFailed = "ForwardingFailed"
+)
 
 // variant is what can differ between the copies of a message.
 type variant struct {
@@ -59,7 +62,8 @@ type router struct {
 	size, total int64 // its bytes; and with those of the messages that it is sent with
 	available   int64 // when it can first be delivered
 	moving      bool  // it comes from a mover, not a client
-	probing     bool  // see wouldFail
+	probing     bool  // nothing will be published: see wouldFail and Entity.Forecast
+	trial       *trial
 	firstTarget int
 	steps       int
 
@@ -106,7 +110,9 @@ func (r *router) enter(e *Entity, t trip, schedule bool) error {
 	if err := r.admit(e, t.message); err != nil {
 		return err
 	}
-	e.touch()
+	if !r.probing {
+		e.touch()
+	}
 	if e.properties.DetectDuplicates && t.flags&flagStuck == 0 {
 		if key, ok := historyKeyOf(t.message); ok {
 			defer r.closeGate(len(r.gates))
@@ -175,6 +181,7 @@ func (r *router) feed(followers, forwardedTo []*Entity, t trip) error {
 		if follower.queue == nil || slices.Contains(forwardedTo, follower) {
 			continue
 		}
+		r.noteTaker(follower, t)
 		if err := r.enter(follower, t, false); err != nil {
 			return err
 		}
@@ -193,6 +200,7 @@ func (r *router) match(topic *Entity, t trip) {
 	r.round++
 	for _, failure := range topic.routes.Failures() {
 		if e := failure.Target.subscription; r.takes(e) && e.firstIn(r.round) {
+			r.noteTaker(e, t)
 			r.ruleFailed(failure.Target, t, failure.Err)
 		}
 	}
@@ -202,7 +210,8 @@ func (r *router) match(topic *Entity, t trip) {
 	}))
 
 	for i := from; i < end; i++ {
-		if matched := r.matches[i]; matched.compiled.Action == nil {
+		matched := r.matches[i]
+		if r.noteTaker(matched.subscription, t); matched.compiled.Action == nil {
 			r.place(matched.subscription, t)
 		} else {
 			r.act(matched, t)
@@ -257,8 +266,10 @@ func groupOf(m *message.Message) uint32 {
 }
 
 func (r *router) ruleFailed(failed *boundRule, t trip, err error) {
-	if !failed.subscription.properties.IgnoreRuleErrors {
-		r.deadLetter(failed.subscription, t, Cause{reasonRuleFailed, "rule " + failed.rule.Name + ": " + err.Error()})
+	if failed.subscription.properties.IgnoreRuleErrors {
+		r.forgetTaker(t)
+	} else {
+		r.deadLetter(failed.subscription, t, Cause{ReasonRuleFailed, "rule " + failed.rule.Name + ": " + err.Error()})
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/message"
@@ -15,11 +14,10 @@ import (
 	"github.com/busbar-mq/busbar/jms"
 )
 
-// Explaining compiles rules afresh and runs them on a message of its own, so it takes no part in routing.
-// A property test holds its conclusions to what a send really does.
+// The core forecasts where a message would go. To say why, each rule is compiled afresh and run by itself.
 
-// maxVerdicts bounds the rules that are shown of one subscription.
-const maxVerdicts = 100
+// maxVerdicts bounds the rules that are shown of one subscription, and maxRests the places that a forwarded copy ends in.
+const maxVerdicts, maxRests = 100, 20
 
 // sample is the message to explain.
 type sample struct {
@@ -57,9 +55,7 @@ func (c *call) readSample(s sample) (m *message.Message, err error) {
 type verdict struct {
 	rule    rule.Rule
 	matches bool
-	// acts says that the rule has an action, which made the changes.
-	acts    bool
-	changes message.Amendment
+	changes message.Amendment // by its action
 	// err is the action's if the rule matches, and else the filter's.
 	err error
 }
@@ -70,7 +66,7 @@ func judge(r rule.Rule, m *message.Message) verdict {
 	if v.err = err; err == nil {
 		v.matches, v.err = compiled.Filter.Evaluate(m)
 	}
-	if v.acts = v.matches && compiled.Action != nil; v.acts {
+	if v.matches && compiled.Action != nil {
 		v.changes, v.err = compiled.Action.Run(m)
 	}
 	return v
@@ -181,29 +177,20 @@ func (c *call) explainRouting() error {
 		view     routing
 		outcomes []*outcome
 	)
-	refusal, found := admits(topic, m), c.search()
+	forecast, found := topic.Forecast(m), c.search()
+	if by := forecast.RefusedBy; by == topic || by != nil && c.mayListen(by) {
+		view.Refusal = forecast.Refusal.Error()
+	} else if by != nil {
+		view.Refusal = fmt.Sprintf("a queue that follows %s refuses it", topic)
+	}
 	for _, e := range topic.Audience() {
 		if err := c.request.Context().Err(); err != nil {
 			return nil // nobody is left to tell
 		}
-		mayListen := c.check(core.RightListen, e.Path()) == nil
-		if e.Spec().Kind == core.KindQueue && refusal == nil {
-			if refusal = admits(e, m); refusal != nil && !mayListen {
-				refusal = fmt.Errorf("a queue that follows %s refuses it", topic)
-			}
+		if c.mayListen(e) && found(e.Path()) {
+			o := c.outcomeOf(e, forecast.Takers[e], m)
+			outcomes, view.Takers = append(outcomes, o), view.Takers+min(o.Copies, 1)
 		}
-		if mayListen && found(e.Path()) {
-			outcomes = append(outcomes, predict(e, m))
-		}
-	}
-	if refusal != nil {
-		view.Refusal = refusal.Error()
-	}
-	for _, o := range outcomes {
-		if refusal != nil {
-			o.Copies, o.DeadLetters = 0, 0
-		}
-		view.Takers += min(o.Copies, 1)
 	}
 	slices.SortStableFunc(outcomes, func(a, b *outcome) int {
 		return cmp.Or(min(b.Copies, 1)-min(a.Copies, 1), min(b.DeadLetters, 1)-min(a.DeadLetters, 1))
@@ -215,85 +202,82 @@ func (c *call) explainRouting() error {
 	return c.answer(view, err)
 }
 
-// admits returns why a queue or topic would refuse a message, or nil.
-func admits(e *core.Entity, m *message.Message) error {
-	switch p, size := e.Properties(), int64(len(m.Raw)); {
-	case p.SendDisabled:
-		return fmt.Errorf("the status of %s keeps every message out", e)
-	case p.MaxMessageSize > 0 && size > p.MaxMessageSize:
-		return fmt.Errorf("the message has %d bytes, and %s takes at most %d", size, e, p.MaxMessageSize)
-	case p.MaxSize > 0 && e.Info().Bytes+size > p.MaxSize:
-		return fmt.Errorf("%s has reached its maximum size of %d bytes", e, p.MaxSize)
-	default:
-		return checkSession(e, &p, m)
-	}
-}
+func (c *call) mayListen(e *core.Entity) bool { return c.check(core.RightListen, e.Path()) == nil }
 
-func checkSession(e *core.Entity, p *core.Properties, m *message.Message) error {
-	const longest = 512
-	if id := m.GroupID(); p.RequiresSession && (len(id) == 0 || len(id) > longest || !utf8.Valid(id)) {
-		return fmt.Errorf("%s requires sessions, and the message has no session ID (JMSXGroupID) of up to %d bytes", e, longest)
-	}
-	return nil
-}
-
-func predict(e *core.Entity, m *message.Message) *outcome {
+func (c *call) outcomeOf(e *core.Entity, copies []core.Copy, m *message.Message) *outcome {
 	spec, p := e.Spec(), e.Properties()
 	o := &outcome{Kind: spec.Kind.String(), Path: e.Path(), Durable: spec.Durable()}
+	o.judgeAll(e.Rules(0, math.MaxInt), m)
+	switch {
+	case spec.Kind == core.KindQueue && len(copies) > 0:
+		o.note("it follows the topic by its name, and takes every message")
+	case spec.Kind == core.KindQueue:
+		o.note("it follows the topic by its name, and takes every message that no forward brings it")
+	case p.SendDisabled:
+		o.note("its status keeps every message out")
+	case o.RuleCount == 0:
+		o.note("it has no rules, so it takes nothing")
+	case p.IgnoreRuleErrors && slices.ContainsFunc(o.verdicts, func(v verdict) bool { return v.err != nil }):
+		o.note("a rule that fails counts as not matching, since dead-letter-rule-errors is off")
+	}
+	for _, rests := range copies {
+		if !o.diesAtOnce(e, rests) {
+			o.Copies++
+			if p.ForwardTo != "" {
+				o.note(fmt.Sprintf("it forwards what it takes to %q", p.ForwardTo))
+				c.noteRests(o, rests)
+			}
+		}
+	}
+	if o.Copies > 0 && spec.ExcludeOrigin != "" {
+		o.note("it takes nothing that its own client sends")
+	}
+	return o
+}
+
+// judgeAll keeps the first verdicts, those that match or fail before the others.
+func (o *outcome) judgeAll(rules []rule.Rule, m *message.Message) {
 	var others []verdict
-	for _, r := range e.Rules(0, math.MaxInt) {
+	for _, r := range rules {
 		if v := judge(r, m); v.matches || v.err != nil {
 			o.verdicts = append(o.verdicts, v)
 		} else if len(others) < maxVerdicts {
 			others = append(others, v)
 		}
-		o.RuleCount++
-	}
-	switch {
-	case spec.Kind == core.KindQueue:
-		o.Copies = 1
-		o.note("it follows the topic by its name, and takes every message")
-	case p.SendDisabled:
-		o.note("its status keeps every message out")
-	case o.RuleCount == 0:
-		o.note("it has no rules, so it takes nothing")
-	default:
-		o.count(e, &p, m)
-	}
-	if o.Copies > 0 && p.ForwardTo != "" {
-		o.note(fmt.Sprintf("it forwards what it takes to %q", p.ForwardTo))
-	}
-	if o.Copies > 0 && spec.ExcludeOrigin != "" {
-		o.note("it takes nothing that its own client sends")
 	}
 	o.verdicts = append(o.verdicts, others...)
-	o.verdicts = slices.Clone(o.verdicts[:min(len(o.verdicts), maxVerdicts)])
-	return o
+	o.verdicts, o.RuleCount = slices.Clone(o.verdicts[:min(len(o.verdicts), maxVerdicts)]), len(rules)
 }
 
-// count gives one copy for all the matching rules without actions, and one for each with.
-// Likewise all the filters that fail make one dead letter, and each action that fails makes its own.
-func (o *outcome) count(e *core.Entity, p *core.Properties, m *message.Message) {
-	plainCopy, failedFilter := false, false
-	for _, v := range o.verdicts {
-		switch {
-		case v.err != nil && p.IgnoreRuleErrors:
-			o.note("a rule that fails counts as not matching, since dead-letter-rule-errors is off")
-		case v.err != nil:
-			if v.acts || !failedFilter {
-				o.DeadLetters++
-			}
-			failedFilter = failedFilter || !v.acts
-			o.note("a rule that fails makes a dead letter")
-		case v.acts || !plainCopy:
-			plainCopy = plainCopy || !v.acts
-			if err := checkSession(e, p, v.amend(m)); err != nil {
-				o.DeadLetters++
-				o.note("a copy becomes a dead letter: " + err.Error())
-			} else {
-				o.Copies++
-			}
+// diesAtOnce counts a copy that becomes a dead letter of the entity that took it, and reports whether it does.
+func (o *outcome) diesAtOnce(e *core.Entity, rests core.Copy) bool {
+	if len(rests) != 1 || rests[0].Source != (core.Source{Entity: e, Part: core.DeadLetters}) {
+		return false
+	}
+	if o.DeadLetters++; rests[0].Cause.Reason == core.ReasonRuleFailed {
+		o.note("a rule that fails makes a dead letter")
+	} else {
+		o.note("a copy becomes a dead letter: " + rests[0].Cause.Description)
+	}
+	return true
+}
+
+// noteRests says where forwards take a copy, as far as the caller may know.
+func (c *call) noteRests(o *outcome, rests core.Copy) {
+	if len(rests) == 0 {
+		o.note("no subscription takes the forwarded copy")
+	}
+	for _, rest := range rests[:min(len(rests), maxRests)] {
+		switch path := rest.Entity.Path(); {
+		case !c.mayListen(rest.Entity):
+		case rest.Part == core.DeadLetters:
+			o.note(fmt.Sprintf("a copy becomes a dead letter of %q: %s", path, rest.Cause.Description))
+		default:
+			o.note(fmt.Sprintf("a copy ends in %q", path))
 		}
+	}
+	if len(rests) > maxRests {
+		o.note(fmt.Sprintf("forwards make %d more copies", len(rests)-maxRests))
 	}
 }
 

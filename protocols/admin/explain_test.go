@@ -3,6 +3,7 @@ package admin
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -160,5 +161,24 @@ func TestExplainAgreesWithRouting(t *testing.T) {
 	})
 	if min(copies, deadLetters, refusals) == 0 {
 		t.Errorf("the cases had %d copies, %d dead letters and %d refusals", copies, deadLetters, refusals)
+	}
+}
+
+func TestExplainFollowsForwards(t *testing.T) {
+	r := newRig(t)
+	r.create("topics", "t")
+	r.create("queues", "end", `{"name": "relay", "properties": {"forward-to": "end"}}`, `{"name": "sessions", "properties": {"requires-session": true}}`)
+	r.create("topics/t/subscriptions", `{"name": "onward", "properties": {"forward-to": "relay"}}`, `{"name": "stopped", "properties": {"forward-to": "sessions"}}`)
+	var got []string
+	for _, item := range r.expect(200, "POST topics/t/explain", `{"message": {}}`).lines()[0].(object)["items"].([]any) {
+		o := item.(object)
+		got = append(got, fmt.Sprint(o["copies"], " ", o["deadLetters"], " ", o["notes"]))
+	}
+	want := []string{
+		`1 0 [it forwards what it takes to "relay" a copy ends in "end"]`,
+		`0 1 [a copy becomes a dead letter: queue "sessions" requires sessions, and no session ID (JMSXGroupID) was given]`,
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
