@@ -34,8 +34,8 @@ type conn struct {
 	limits *Limits
 	peer   net.Addr
 	wire   *socket.Duplex
-	// tab has what charge counts, and working the batch that waits for the disk.
-	tab, working budget.Tab
+	// tab has what charge counts, working the batch that waits for the disk, and converting a message that is gathered whole.
+	tab, working, converting budget.Tab
 
 	opened atomic.Bool // the handshake is over, and client is set
 

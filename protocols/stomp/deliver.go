@@ -15,7 +15,6 @@ type largeDelivery struct {
 	held         held
 	// gathered holds a message whose body must be converted whole. If it is nil, the pieces pass straight through.
 	gathered []byte
-	bytes    int // charged for that
 	// complete says that the last piece has come.
 	complete bool
 }
@@ -46,14 +45,21 @@ func (s *subscription) Deliver(piece *core.Piece) {
 		return
 	}
 	c.large = &largeDelivery{subscription: s, facts: piece.Facts, held: held{delivery: piece.Delivery}}
-	if ready {
+	if ready || !c.affordConverting(convertedFactor*piece.Size) {
 		c.large.held = s.beginFrame(&piece.Facts)
 	} else {
-		c.large.gathered, c.large.bytes = []byte{}, convertedFactor*int(piece.Size)
-		if c.charge(); c.tab.Account.Evicted() == nil { // else it gets no more pieces
-			c.large.gathered = append(make([]byte, 0, piece.Size), piece.Data...)
-		}
+		c.large.gathered = append(make([]byte, 0, piece.Size), piece.Data...)
 	}
+}
+
+// affordConverting takes memory for converting the loaded message, or else has it sent as it is stored.
+// Being evicted for it instead would only pass the message to the next consumer, with the same end.
+func (c *conn) affordConverting(bytes int64) bool {
+	err := c.converting.Take(bytes, "converting the body")
+	if err != nil {
+		c.renderer.LeaveEncoded(err)
+	}
+	return err == nil
 }
 
 func (c *conn) continueLarge(piece *core.Piece) {
@@ -74,8 +80,13 @@ func (c *conn) advanceLarge() bool {
 		return false
 	}
 	if c.large = nil; d.gathered != nil {
-		c.renderer.Load(d.gathered, int64(len(d.gathered)))
+		size := int64(len(d.gathered))
+		c.renderer.Load(d.gathered, size)
+		if growth := c.renderer.BodySize() - size; growth > 0 {
+			c.affordConverting(growthFactor * growth)
+		}
 		d.held = d.subscription.beginFrame(&d.facts)
+		c.converting.Set(0) // the output is charged for in its turn
 	}
 	d.subscription.endFrame(d.held)
 	return true

@@ -11,7 +11,8 @@ const (
 	// A subscription, a transaction or a temporary destination takes partBytes, and nameFactor for each byte of its names.
 	partBytes, nameFactor = 512, 3
 	// convertedFactor is for a message that is gathered whole, and then turned into JSON.
-	convertedFactor = 4
+	// Each byte by which that is longer is in the renderer and in the output.
+	convertedFactor, growthFactor = 4, 2
 
 	unackedBytes    = int(unsafe.Sizeof(held{}))
 	settlementBytes = int(unsafe.Sizeof(core.Settlement{}))
@@ -23,9 +24,6 @@ const (
 func (c *conn) charge() {
 	bytes := c.heldBytes + c.arrival.message.Capacity() + int(c.arrival.held*5/4) + c.decoder.Bytes() +
 		cap(c.receipts.frames) + cap(c.scratch) + settlementBytes*cap(c.unwritten) + c.destinations.knownBytes
-	if c.large != nil {
-		bytes += c.large.bytes
-	}
 	c.tab.Set(int64(bytes))
 }
 

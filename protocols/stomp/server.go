@@ -77,8 +77,9 @@ func (s *Server) Serve(ctx context.Context, netConn net.Conn, sniffed []byte) {
 	c := &conn{server: s, limits: &s.options.Limits, peer: netConn.RemoteAddr()}
 	c.decoder.MaxBody, c.decoder.MaxHead = c.limits.MessageSize, c.limits.HeaderSize
 	c.wire = socket.NewDuplex(netConn, sniffed, c.pump, c.followUp)
-	c.wire.Panics, c.tab.Account, c.working.Account = s.options.Panics, budget.AccountOf(ctx), budget.AccountOf(ctx)
-	c.wire.ChargeTo(c.tab.Account)
+	account := budget.AccountOf(ctx)
+	c.wire.Panics, c.tab.Account, c.working.Account, c.converting.Account = s.options.Panics, account, account, account
+	c.wire.ChargeTo(account)
 	defer context.AfterFunc(ctx, func() {
 		if cause := context.Cause(ctx); errors.Is(cause, auth.ErrWithdrawn) || c.tab.Account.Evicted() != nil {
 			c.wire.Interrupt(errorf("%v", cause))
@@ -98,6 +99,7 @@ func (s *Server) Serve(ctx context.Context, netConn net.Conn, sniffed []byte) {
 		c.wire.Run(c.abandon)
 	}
 	c.tab.Set(0)
+	c.converting.Set(0)
 	c.wire.HangUp()
 	c.wire.Unlock()
 }

@@ -21,6 +21,9 @@ type Renderer struct {
 
 	message message.Message
 	body    body
+	// sections are those of the body, as far as they are loaded, and missing is the size of the rest.
+	sections []byte
+	missing  int64
 	// misleading says that some header mentions content-length. Ruby's client takes the first mention for the real one.
 	misleading bool
 	text       []byte // scratch
@@ -31,18 +34,26 @@ type Renderer struct {
 // pieces are the rest of the frame's body. The message must have been checked by [message.Message.Parse].
 func (r *Renderer) Load(raw []byte, size int64) (ok bool) {
 	_ = r.message.ParseHead(raw)
-	sections := findBody(raw)
-	r.misleading = bytes.Contains(raw[:len(raw)-len(sections)], []byte("content-length"))
-	if missing := size - int64(len(raw)); missing > 0 {
-		r.body, ok = startOfBody(&r.message, sections, missing)
+	r.sections, r.missing = findBody(raw), size-int64(len(raw))
+	r.misleading = bytes.Contains(raw[:len(raw)-len(r.sections)], []byte("content-length"))
+	if r.missing > 0 {
+		r.body, ok = startOfBody(&r.message, r.sections, r.missing)
 		return ok
 	}
-	r.body = wholeBody(&r.message, sections)
+	r.body = wholeBody(&r.message, r.sections)
 	return true
 }
 
+// BodySize returns the size of the loaded message's body, as the frame will have it.
+func (r *Renderer) BodySize() int64 { return r.body.size }
+
+// LeaveEncoded gives the loaded message's body in its AMQP encoding, and says why. A first piece is always enough for that.
+func (r *Renderer) LeaveEncoded(why error) {
+	r.body = body{data: r.sections, size: int64(len(r.sections)) + r.missing, failure: why}
+}
+
 // Release lets go of the loaded message.
-func (r *Renderer) Release() { r.message.Raw, r.body = nil, body{} }
+func (r *Renderer) Release() { r.message.Raw, r.sections, r.body = nil, nil, body{} }
 
 // id returns a string ID as it is, and one of another type as JMS spells it. See appendID.
 func (r *Renderer) id(field message.Field) []byte {
