@@ -21,6 +21,16 @@ type mover struct {
 	// finder is a consumer that is never assigned anything. It finds the next message, and has it read.
 	finder *Consumer
 	ticket Ticket
+	// changes go on each message.
+	changes message.Amendment
+}
+
+func newMover(q *queue) *mover {
+	m := &mover{finder: &Consumer{client: q.broker.Connect("", func() {}), queue: q, mode: ReceiveAndDelete}}
+	if q.part == DeadLetters {
+		m.changes = m.changes.WithAnnotation(annotationDeadLetterSource, encoding.String(q.entity.Path()))
+	}
+	return m
 }
 
 // restartMover has the queue's mover look again at the messages that it passed over.
@@ -55,7 +65,7 @@ func (q *queue) move() {
 		return
 	}
 	if q.mover == nil {
-		q.mover = &mover{finder: &Consumer{client: b.Connect("", func() {}), queue: q, mode: ReceiveAndDelete}}
+		q.mover = newMover(q)
 	}
 	m, scans, bytes := q.mover, maxScan, 0
 	if !b.mayMove() || m.finder.closed { // the disk is full, or could not be read
@@ -72,7 +82,7 @@ func (q *queue) move() {
 			break
 		}
 		bytes += int(at.ref().body.Size)
-		ticket, how := b.moveOn(at)
+		ticket, how := b.moveOn(at, m.changes)
 		if m.ticket = max(m.ticket, ticket); how == stayed {
 			m.finder.cursor(at.page.lane).pass(at.ref().seq)
 		} else if how == waits {
@@ -102,7 +112,7 @@ const (
 )
 
 // moveOn moves a message whose first chunk is in memory.
-func (b *Broker) moveOn(at spot) (Ticket, move) {
+func (b *Broker) moveOn(at spot, changes message.Amendment) (Ticket, move) {
 	q, r := at.queue(), at.ref()
 	if r.flags&flagStuck != 0 {
 		if at.isOrphan() {
@@ -111,10 +121,6 @@ func (b *Broker) moveOn(at spot) (Ticket, move) {
 		return 0, stayed
 	}
 	first, _ := b.chunk(&r.body, 0)
-	var changes message.Amendment
-	if q.part == DeadLetters {
-		changes = changes.WithAnnotation(annotationDeadLetterSource, encoding.String(q.entity.Path()))
-	}
 	ticket, err := b.transfer(at, b.inMemory(first), changes, func(t trip) error { return b.router.moveFrom(q, t) })
 	switch _, noMemory := errors.AsType[*budget.Error](err); {
 	case err == nil:
