@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -26,7 +27,9 @@ const (
 // requests is a connection's side of $cbs and $management. A management request
 // may wait for the disk, so it runs in a goroutine of its own and holds up no link.
 type requests struct {
-	replyLinks []*outgoing
+	// replyLinks are listed, oldest first, under each of their replyKeys.
+	replyLinks map[string][]*outgoing
+	owing      []*outgoing // those with replies waiting
 	bytes      int
 	running    sync.WaitGroup
 	turns      chan struct{}
@@ -77,8 +80,21 @@ func (o *outgoing) attachToNode(node servicebus.Node, attach *frame.Attach) erro
 	}
 	o.consumer.Mode = core.Browse // an outcome changes nothing
 	o.presettled = attach.SenderSettleMode != frame.SenderUnsettled
-	c.requests.replyLinks = append(c.requests.replyLinks, o)
+	r := &c.requests
+	if r.replyLinks == nil {
+		r.replyLinks = map[string][]*outgoing{}
+	}
+	for _, key := range o.replyKeys() {
+		r.replyLinks[key] = append(r.replyLinks[key], o)
+	}
 	return nil
+}
+
+// replyKeys returns what a request's reply-to can call the link. SDKs name its target, or the link, or nothing.
+func (o *outgoing) replyKeys() []string {
+	keys := []string{"", o.replies.address, o.name.name}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 func (r *requests) closeReplyLink(o *outgoing) {
@@ -86,29 +102,33 @@ func (r *requests) closeReplyLink(o *outgoing) {
 		r.bytes -= len(reply) + requestOverhead
 	}
 	o.replies.waiting = nil
-	r.replyLinks = slices.DeleteFunc(r.replyLinks, func(other *outgoing) bool { return other == o })
-}
-
-// replyLinkFor finds where a reply goes. SDKs name the link's target, or the link, or nothing.
-func (in *incoming) replyLinkFor(request *servicebus.Request) *outgoing {
-	var best *outgoing
-	replyTo, bestFit := request.ReplyTo(), 0
-	for _, o := range in.session.conn.requests.replyLinks {
-		fit := 0
-		if !o.replies.node.Is(request.Node) {
-			continue
-		}
-		if replyTo != "" && (o.replies.address == replyTo || o.name.name == replyTo) {
-			fit += 2
-		}
-		if o.session == in.session {
-			fit++
-		}
-		if fit > 0 && fit >= bestFit {
-			best, bestFit = o, fit
+	for _, key := range o.replyKeys() {
+		links := r.replyLinks[key]
+		if len(links) <= 1 {
+			delete(r.replyLinks, key)
+		} else {
+			at := slices.Index(links, o)
+			r.replyLinks[key] = slices.Delete(links, at, at+1)
 		}
 	}
-	return best
+}
+
+// replyLinkFor finds the node's newest link that the request names, best one of the same session, or else any of that session.
+func (in *incoming) replyLinkFor(request *servicebus.Request) *outgoing {
+	newest := func(key string, anySession bool) *outgoing {
+		for _, o := range slices.Backward(in.session.conn.requests.replyLinks[key]) {
+			if (anySession || o.session == in.session) && o.replies.node.Is(request.Node) {
+				return o
+			}
+		}
+		return nil
+	}
+	if replyTo := request.ReplyTo(); replyTo != "" {
+		if named := cmp.Or(newest(replyTo, false), newest(replyTo, true)); named != nil {
+			return named
+		}
+	}
+	return newest("", false)
 }
 
 // request takes a message that was sent to a node.
@@ -207,9 +227,13 @@ func (c *conn) collectReplies() {
 }
 
 func (r *requests) queueReply(to *outgoing, reply []byte) {
-	if !to.detached {
-		to.replies.waiting, r.bytes = append(to.replies.waiting, reply), r.bytes+len(reply)+requestOverhead
+	if to.detached {
+		return
 	}
+	if len(to.replies.waiting) == 0 {
+		r.owing = append(r.owing, to)
+	}
+	to.replies.waiting, r.bytes = append(to.replies.waiting, reply), r.bytes+len(reply)+requestOverhead
 }
 
 // writeNodeReplies sends the replies that have credit.
@@ -219,7 +243,7 @@ func (c *conn) writeNodeReplies() {
 		return
 	}
 	c.collectReplies()
-	for _, o := range r.replyLinks {
+	for _, o := range r.owing {
 		for waiting := &o.replies.waiting; len(*waiting) > 0 && o.credit > 0 && o.Room(); {
 			reply := (*waiting)[0]
 			(*waiting)[0], *waiting, r.bytes = nil, (*waiting)[1:], r.bytes-len(reply)-requestOverhead
@@ -229,4 +253,5 @@ func (c *conn) writeNodeReplies() {
 			o.writePayload(nil, reply, false)
 		}
 	}
+	r.owing = slices.DeleteFunc(r.owing, func(o *outgoing) bool { return len(o.replies.waiting) == 0 })
 }

@@ -41,7 +41,7 @@ func (g *Grant) Check(right core.Rights, path string) error {
 	if right == 0 {
 		return nil
 	}
-	if _, inScope := cutSegments(path, g.scope); !inScope {
+	if !g.Covers(path) {
 		return refusal("the token is for %q, which does not cover %s", g.scope, describe(path))
 	}
 	if g.scope != "" && right != core.RightSend && leavesScope(path, g.scope) {
@@ -58,6 +58,12 @@ func (g *Grant) Check(right core.Rights, path string) error {
 		return refusal("%s %q lacks the %s right, which this use of %s needs", g.credential.noun(), g.Name, rightName(missing), describe(path))
 	}
 	return nil
+}
+
+// Covers reports whether path is within what a token was made for. A login covers every path.
+func (g *Grant) Covers(path string) bool {
+	_, inScope := cutSegments(path, g.scope)
+	return inScope
 }
 
 // leavesScope reports whether a path below scope gets its messages from elsewhere, as

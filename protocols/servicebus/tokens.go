@@ -93,12 +93,20 @@ func (a *Access) Check(right core.Rights, path string) error {
 			return nil
 		}
 	}
-	for _, grant := range a.tokens {
-		if grant.Check(right, path) == nil {
-			return nil
-		}
+	if a.tokenFor(right, path) != nil {
+		return nil
 	}
 	return err
+}
+
+// tokenFor returns any token that gives the right on the path, or nil. It expects mu held.
+func (a *Access) tokenFor(right core.Rights, path string) *auth.Grant {
+	for _, grant := range a.tokens {
+		if grant.Covers(path) && grant.Check(right, path) == nil { // wording a refusal for each of thousands would be slow
+			return grant
+		}
+	}
+	return nil
 }
 
 // Name returns that of the login or key that gives the right on the path, or "".
@@ -108,10 +116,8 @@ func (a *Access) Name(right core.Rights, path string) string {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, grant := range a.tokens {
-		if grant.Check(right, path) == nil {
-			return grant.Name
-		}
+	if grant := a.tokenFor(right, path); grant != nil {
+		return grant.Name
 	}
 	return ""
 }
