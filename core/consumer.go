@@ -250,7 +250,10 @@ func (c *Consumer) detach(how Ending) {
 }
 
 func without(consumers []*Consumer, c *Consumer) []*Consumer {
-	return slices.DeleteFunc(consumers, func(other *Consumer) bool { return other == c })
+	if at := slices.Index(consumers, c); at >= 0 {
+		return slices.Delete(consumers, at, at+1)
+	}
+	return consumers
 }
 
 // end detaches the consumer on the broker's initiative.

@@ -13,7 +13,7 @@ type mark struct {
 	inDoubt uint64
 }
 
-// The mark runs ahead by a few times the consumer's credit, within these bounds.
+// The mark runs ahead by a few times the consumers' credit, within these bounds.
 const minMarkLead, maxMarkLead = 8, 16 << 10
 
 // ahead returns about the sequence number that the consumer will be at, so many messages after seq.
@@ -29,7 +29,11 @@ func (c *Consumer) ahead(seq, messages uint64) uint64 {
 // permits reports whether a message may be delivered now. If not, the queue is dispatched again when it may.
 func (l *lane) permits(seq uint64, c *Consumer) bool {
 	b, m := l.queue.broker, &l.mark
-	lead := min(max(4*uint64(c.credit), minMarkLead), maxMarkLead)
+	credit := uint64(c.credit)
+	if c.hold == nil { // the others take from the same lane, and are likely to have as much
+		credit *= uint64(len(l.queue.consumers))
+	}
+	lead := min(max(4*credit, minMarkLead), maxMarkLead)
 	if c.ahead(seq, lead/2) > m.asked {
 		l.askMark(c.ahead(seq, lead))
 	}
