@@ -97,7 +97,7 @@ func (c *Client) Consume(e *Entity, options ConsumerOptions, sink Sink) (*Consum
 	case q.part == Main && q.moves:
 		return nil, e.errForwards()
 	case q.sessions != nil && options.Timed && options.Session == nil:
-		return nil, Errorf(NotAllowed, "%s requires sessions, so a receiver must accept one", e)
+		return nil, e.errNeedsSession()
 	}
 	b.lastConsumer++
 	consumer := &Consumer{

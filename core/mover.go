@@ -12,8 +12,6 @@ import (
 // A round of moving is at most this much, and the next waits until it is stored.
 const maxMoved, maxMovedBytes = 1024, 2 << 20
 
-const annotationDeadLetterSource = "x-opt-deadletter-source"
-
 // mover routes a queue's stored messages on to other queues: scheduled ones that are due,
 // dead letters that are forwarded, and what an entity held before it began to forward.
 // Each leaves its queue in the batch that adds it to the others.
@@ -28,7 +26,7 @@ type mover struct {
 func newMover(q *queue) *mover {
 	m := &mover{finder: &Consumer{client: q.broker.Connect("", func() {}), queue: q, mode: ReceiveAndDelete}}
 	if q.part == DeadLetters {
-		m.changes = m.changes.WithAnnotation(annotationDeadLetterSource, encoding.String(q.entity.Path()))
+		m.changes = m.changes.WithAnnotation(message.AnnotationDeadLetterSource, encoding.String(q.entity.Path()))
 	}
 	return m
 }

@@ -18,7 +18,8 @@ const (
 )
 
 var (
-	errStorageFailed = Errorf(Internal, "the broker's storage has failed; its log says why")
+	// ErrStorageFailed is all that clients are told of that, since the cause names files.
+	ErrStorageFailed = Errorf(Internal, "the broker's storage has failed; its log says why")
 	errDeposed       = Errorf(Internal, "this node no longer leads its cluster; connect again")
 )
 
@@ -27,7 +28,7 @@ func (b *Broker) errFailed() error {
 	if errors.Is(b.err, replicated.ErrNotLeader) {
 		return errDeposed
 	}
-	return errStorageFailed
+	return ErrStorageFailed
 }
 
 // admitSend waits until the broker has room for another message or chunk, or says why it takes none.

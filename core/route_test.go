@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/core/rule"
 )
 
@@ -177,7 +178,7 @@ func TestDeadLettersAreForwardedOnceTheirTargetTakesThem(t *testing.T) {
 		r.holds("q/$DeadLetterQueue", "a", "b")
 		r.must(to.Update(Properties{}))
 		got := r.holds("to", "a", "b")
-		if source, _ := got[0].message.Annotation(annotationDeadLetterSource).Text(); string(source) != "q" || got[0].Cause.Reason != "test" {
+		if source, _ := got[0].message.Annotation(message.AnnotationDeadLetterSource).Text(); string(source) != "q" || got[0].Cause.Reason != "test" {
 			r.Errorf("it came from %q because of %+v", source, got[0].Cause)
 		}
 		r.holds("q/$DeadLetterQueue")

@@ -105,10 +105,9 @@ func (s *Send) refuse(b *Broker, cause error) {
 	}
 }
 
-// persistent reports whether a message must be stored before it is confirmed. Only
-// JMS senders can opt out: other clients leave the flag off without meaning anything by it.
+// persistent reports whether a message must be stored before it is confirmed.
 func (c *Client) persistent(m *message.Message) bool {
-	return m.Header.Durable || !m.IsJMS() || c.ServiceBus
+	return m.Persistent() || c.ServiceBus
 }
 
 // route works out what a send would publish. With schedule, it is scheduled even if it is already due.

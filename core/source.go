@@ -20,6 +20,10 @@ func (s Source) String() string {
 
 func (s Source) errNoSessions() error { return Errorf(NotAllowed, "%s does not have sessions", s) }
 
+func (e *Entity) errNeedsSession() error {
+	return Errorf(NotAllowed, "%s requires sessions, so a receiver must accept one", e)
+}
+
 // open returns the queue, for an operator, who may see to it while receivers are kept out.
 func (s Source) open() (*queue, error) {
 	switch e := s.Entity; {
@@ -167,7 +171,7 @@ func (s Source) forSession(in *Session) (*queue, *sessionHold, error) {
 	case err != nil || q.sessions == nil:
 		return q, nil, err
 	case in == nil:
-		return nil, nil, Errorf(NotAllowed, "%s requires sessions, so a receiver must accept one", s.Entity)
+		return nil, nil, s.Entity.errNeedsSession()
 	}
 	hold, err := in.hold()
 	return q, hold, err

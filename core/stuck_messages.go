@@ -63,7 +63,7 @@ func (s Source) LastSequence() uint64 {
 }
 
 // freshStart is what a dead letter loses when it is resubmitted. Its own expiry goes, as that may be what killed it.
-var freshStart = message.Amendment("").WithTTL(0).WithAnnotation(annotationDeadLetterSource, nil).
+var freshStart = message.Amendment("").WithTTL(0).WithAnnotation(message.AnnotationDeadLetterSource, nil).
 	WithProperty(PropertyDeadLetterReason, nil).WithProperty(PropertyDeadLetterDescription, nil)
 
 // Resubmit gives dead letters back, as new messages with changes, to the queue or subscription where each died.
@@ -118,7 +118,7 @@ func (s Source) homesOf(heads []fetchedHead, may func(string) error) (homes []*E
 	for _, head := range heads {
 		home := s
 		if s.Part != DeadLetters {
-			path, _ := amendedHead(head.stored, head.amendment).Annotation(annotationDeadLetterSource).Text()
+			path, _ := amendedHead(head.stored, head.amendment).Annotation(message.AnnotationDeadLetterSource).Text()
 			if len(path) == 0 {
 				return homes, Errorf(NotAllowed, "message %d of %s is not a forwarded dead letter", head.seq, s)
 			}

@@ -21,6 +21,23 @@ const (
 	TemporaryTopic
 )
 
+// annotatedTypes is indexed by the value of x-opt-jms-dest or x-opt-jms-reply-to.
+var annotatedTypes = [...]Type{Queue, Topic, TemporaryQueue, TemporaryTopic}
+
+// AnnotatedType returns the type that such an annotation gives, if the message has it.
+func AnnotatedType[N int | int64](annotation N, present bool) Type {
+	if !present || annotation < 0 || annotation >= N(len(annotatedTypes)) {
+		return Unspecified
+	}
+	return annotatedTypes[annotation]
+}
+
+// Annotation is the reverse of AnnotatedType. It is -1 for Unspecified.
+func (t Type) Annotation() int { return slices.Index(annotatedTypes[:], t) }
+
+// IsTemporary reports whether the type is a temporary queue's or topic's.
+func (t Type) IsTemporary() bool { return t == TemporaryQueue || t == TemporaryTopic }
+
 func (t Type) kind() core.Kind {
 	if t == Topic || t == TemporaryTopic {
 		return core.KindTopic
@@ -113,7 +130,7 @@ func (c *Connection) destination(a Address, right core.Rights) (*core.Entity, er
 	switch kind, follows := spec.Kind, feed != ""; {
 	case e != nil:
 		return e, nil
-	case a.Type == TemporaryQueue || a.Type == TemporaryTopic || IsTemporary(a.Name):
+	case a.Type.IsTemporary() || IsTemporary(a.Name):
 		return nil, core.Errorf(core.NotFound, "temporary %s %.300q does not exist: it ends with the connection that made it", kind, a.Name)
 	case core.ParsePath(a.Name).Part != core.Main:
 		return nil, core.Errorf(core.NotAllowed, "%.300q holds dead letters and takes no sends", a.Name)

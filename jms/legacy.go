@@ -12,10 +12,10 @@ import (
 // Applications written for ActiveMQ put more than a name in a destination. What
 // Busbar does not honour is refused, since creating it would swallow messages unnoticed.
 
-var typePrefixes = []struct {
-	prefix string
-	Type
-}{{"queue://", Queue}, {"topic://", Topic}, {"temp-queue://", TemporaryQueue}, {"temp-topic://", TemporaryTopic}}
+var typePrefixes = [...]string{Queue: "queue://", Topic: "topic://", TemporaryQueue: "temp-queue://", TemporaryTopic: "temp-topic://"}
+
+// Prefix returns what gives an item of a list this type. It is empty for Unspecified.
+func (t Type) Prefix() string { return typePrefixes[t] }
 
 // legacyAddress is an address with its prefixes, list and options read.
 type legacyAddress struct {
@@ -36,9 +36,9 @@ func parseLegacy(a Address) (parsed legacyAddress, err error) {
 		if name != list {
 			item.Name = strings.TrimSpace(name)
 		}
-		for _, p := range typePrefixes {
-			if rest, ok := strings.CutPrefix(item.Name, p.prefix); ok {
-				item = Address{Name: rest, Type: p.Type}
+		for t := Queue; t <= TemporaryTopic; t++ {
+			if rest, ok := strings.CutPrefix(item.Name, t.Prefix()); ok {
+				item = Address{Name: rest, Type: t}
 			}
 		}
 		switch {

@@ -1,9 +1,6 @@
 package jms
 
 import (
-	"bytes"
-	"strconv"
-
 	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/filtervalue"
 	"github.com/busbar-mq/busbar/core/message"
@@ -37,8 +34,7 @@ var selectorHeaders = map[string]func(*message.Message) sqlfilter.Value{
 		return sqlfilter.String("NON_PERSISTENT")
 	},
 	"JMSPriority": func(m *message.Message) sqlfilter.Value {
-		const highest = 9 // AMQP allows more, which JMS reads as this
-		return sqlfilter.Int(int64(min(m.Header.Priority, highest)))
+		return sqlfilter.Int(int64(min(m.Header.Priority, message.MaxPriority)))
 	},
 	"JMSTimestamp": func(m *message.Message) sqlfilter.Value {
 		ms, _ := m.Field(message.CreationTime).Timestamp()
@@ -88,17 +84,6 @@ func selectorValue(m *message.Message, v encoding.Value) sqlfilter.Value {
 	}
 }
 
-// How Qpid JMS marks an ID that is not a string of the usual form on the wire.
-const (
-	idPrefix       = "ID:"
-	idTagNoPrefix  = "ID:AMQP_NO_PREFIX:"
-	idTagString    = "ID:AMQP_STRING:"
-	idTagUUID      = "ID:AMQP_UUID:"
-	idTagUlong     = "ID:AMQP_ULONG:"
-	idTagBinary    = "ID:AMQP_BINARY:"
-	upperHexDigits = "0123456789ABCDEF"
-)
-
 // selectorID reads a message ID or a correlation ID as the string that an application gets.
 func selectorID(m *message.Message, name string, field message.Field) sqlfilter.Value {
 	id := m.Field(field)
@@ -109,39 +94,8 @@ func selectorID(m *message.Message, name string, field message.Field) sqlfilter.
 		}
 		return filtervalue.Derived(m, name, func(dst []byte) []byte { return append(append(dst, tag...), text...) })
 	}
-	switch id.Kind() {
-	case encoding.KindUUID:
-		return filtervalue.Derived(m, name, func(dst []byte) []byte { return filtervalue.AppendUUID(append(dst, idTagUUID...), id) })
-	case encoding.KindUlong:
-		n, _ := id.Uint()
-		return filtervalue.Derived(m, name, func(dst []byte) []byte { return strconv.AppendUint(append(dst, idTagUlong...), n, 10) })
-	case encoding.KindBinary:
-		data, _ := id.Binary()
-		return filtervalue.Derived(m, name, func(dst []byte) []byte { return appendUpperHex(append(dst, idTagBinary...), data) })
-	default: // absent, or of a type that AMQP does not allow here
-		return selectorValue(m, id)
+	if IsTypedID(id) {
+		return filtervalue.Derived(m, name, func(dst []byte) []byte { return AppendTypedID(dst, id) })
 	}
-}
-
-// stringIDTag returns what goes in front of an ID that is a string on the wire, which is mostly nothing.
-func stringIDTag(id []byte, field message.Field) string {
-	if !bytes.HasPrefix(id, []byte(idPrefix)) {
-		if field == message.MessageID {
-			return idTagNoPrefix
-		}
-		return ""
-	}
-	for _, tag := range [...]string{idTagNoPrefix, idTagString, idTagUUID, idTagUlong, idTagBinary} {
-		if len(id) >= len(tag) && string(id[:len(tag)]) == tag {
-			return idTagString
-		}
-	}
-	return ""
-}
-
-func appendUpperHex(dst, data []byte) []byte {
-	for _, b := range data {
-		dst = append(dst, upperHexDigits[b>>4], upperHexDigits[b&0xf])
-	}
-	return dst
+	return selectorValue(m, id) // absent, or of a type that AMQP does not allow here
 }

@@ -54,7 +54,7 @@ func (v Value) literal() string {
 	case Ticks:
 		return fmt.Sprintf("%d ms", native/TicksPerMillisecond)
 	case [16]byte:
-		return fmt.Sprintf("%x-%x-%x-%x-%x", native[:4], native[4:6], native[6:8], native[8:10], native[10:])
+		return string(AppendUUID(nil, native))
 	default:
 		return fmt.Sprint(native)
 	}

@@ -8,13 +8,14 @@ const (
 	symbolDateTimeOffset = "com.microsoft:datetime-offset"
 	symbolURI            = "com.microsoft:uri"
 
-	ticksPerMillisecond = int64(time.Millisecond / 100)
+	// TicksPerMillisecond converts them.
+	TicksPerMillisecond = int64(time.Millisecond / 100)
 	// unixEpochTicks is 1970 counted from the year 1.
 	unixEpochTicks = 621355968000000000
 )
 
 // Ticks turns epoch milliseconds into a .NET instant.
-func Ticks(ms int64) int64 { return ms*ticksPerMillisecond + unixEpochTicks }
+func Ticks(ms int64) int64 { return ms*TicksPerMillisecond + unixEpochTicks }
 
 // AppendTimeSpan appends a .NET duration of so many ticks.
 func AppendTimeSpan(dst []byte, ticks int64) []byte {
@@ -27,7 +28,7 @@ func (v Value) TimeSpan() (ticks int64, ok bool) { return v.describedAs(symbolTi
 // DateTimeOffset returns a .NET instant in epoch milliseconds.
 func (v Value) DateTimeOffset() (ms int64, ok bool) {
 	ticks, ok := v.describedAs(symbolDateTimeOffset).Int()
-	return (ticks - unixEpochTicks) / ticksPerMillisecond, ok
+	return (ticks - unixEpochTicks) / TicksPerMillisecond, ok
 }
 
 // URI returns the text of a .NET URI.

@@ -16,18 +16,28 @@ import (
 	"github.com/busbar-mq/busbar/core/encoding"
 )
 
-// DefaultPriority is the priority of a message that states none.
-const DefaultPriority = 4
+const (
+	// DefaultPriority is the priority of a message that states none.
+	DefaultPriority = 4
+	// MaxPriority is JMS's highest. AMQP allows more, which count as this.
+	MaxPriority = 9
+	// MaxBodySize leaves room for the other sections, as a message's size is 32 bits.
+	MaxBodySize = 4<<30 - 1<<20
+)
 
 // The message annotations of the JMS mapping.
 const (
 	AnnotationJMSDestination = jmsPrefix + "dest"
 	AnnotationJMSMessageType = jmsPrefix + "msg-type"
 	AnnotationDeliveryTime   = "x-opt-delivery-time"
-	// AnnotationScheduledTime is Service Bus's.
-	AnnotationScheduledTime = "x-opt-scheduled-enqueue-time"
 
 	jmsPrefix = "x-opt-jms-"
+)
+
+// The message annotations of Service Bus that mean something to every client.
+const (
+	AnnotationScheduledTime    = "x-opt-scheduled-enqueue-time"
+	AnnotationDeadLetterSource = "x-opt-deadletter-source"
 )
 
 // Header is the header section, with defaults filled in.
@@ -101,6 +111,10 @@ func (m *Message) at(s span) encoding.Value { return m.Raw[s.start:s.end:s.end] 
 
 // IsJMS reports whether the message has an x-opt-jms-* annotation.
 func (m *Message) IsJMS() bool { return m.index.jms }
+
+// Persistent reports whether the sender wants the message stored. Only JMS senders
+// can opt out: other clients leave the flag off without meaning anything by it.
+func (m *Message) Persistent() bool { return m.Header.Durable || !m.IsJMS() }
 
 // JMSDestination returns the x-opt-jms-dest annotation: 0 for a queue, 1 for a
 // topic, 2 for a temporary queue and 3 for a temporary topic.

@@ -5,8 +5,7 @@ import "github.com/busbar-mq/busbar/core/encoding"
 // ResentHeader returns the header that the message starts a new life with, on this broker or another.
 func (m *Message) ResentHeader() Header {
 	h := m.Header
-	// Only JMS senders mean something by leaving the flag off, but other brokers would take anyone at their word.
-	h.Durable, h.DeliveryCount = h.Durable || !m.IsJMS(), 0
+	h.Durable, h.DeliveryCount = m.Persistent(), 0 // other brokers go by the flag alone
 	return h
 }
 

@@ -74,8 +74,8 @@ var (
 
 		"partitionkey":            annotation("x-opt-partition-key", encoding.String("")),
 		"viapartitionkey":         annotation("x-opt-via-partition-key", encoding.String("")),
-		"scheduledenqueuetimeutc": annotation("x-opt-scheduled-enqueue-time", encoding.AppendTimestamp(nil, 0)),
-		"deadlettersource":        annotation("x-opt-deadletter-source", nil),
+		"scheduledenqueuetimeutc": annotation(message.AnnotationScheduledTime, encoding.AppendTimestamp(nil, 0)),
+		"deadlettersource":        annotation(message.AnnotationDeadLetterSource, nil),
 
 		"timetolive":      {read: readTimeToLive, like: encoding.AppendTimeSpan(nil, 0), write: writeTimeToLive},
 		"enqueuedtimeutc": {read: func(m *message.Message) sqlfilter.Value { return sqlfilter.Instant(m.Enqueued) }},

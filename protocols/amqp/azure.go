@@ -53,10 +53,7 @@ func (in *incoming) receiveBatch(e *envelope, raw []byte) {
 	if c.handOver(); in.detached {
 		return
 	}
-	like := core.Send{}
-	if e.tx != nil {
-		like.Tx = e.tx.core
-	}
+	like := core.Send{Tx: e.tx.orNil()}
 	var ticket core.Ticket
 	err := e.err
 	if err == nil {

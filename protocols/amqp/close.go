@@ -16,7 +16,7 @@ func (c *conn) settleUp() error {
 	c.handOver()
 	var err error
 	if c.wire.KeepBeating(func() { err = c.client.Sync() }); err != nil {
-		return frame.Errorf(frame.CondInternalError, "the broker's storage has failed; its log says why")
+		return wireError(core.ErrStorageFailed)
 	}
 	c.writeReplies()
 	return nil

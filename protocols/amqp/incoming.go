@@ -231,8 +231,6 @@ func (in *incoming) receive(e *envelope, raw []byte, upload *core.Upload) {
 	c.addSend(e)
 }
 
-var annotatedTypes = map[int]jms.Type{0: jms.Queue, 1: jms.Topic, 2: jms.TemporaryQueue, 3: jms.TemporaryTopic}
-
 // parse checks a message, or the first chunk of one, and returns where it goes.
 func (in *incoming) parse(m *message.Message, raw []byte, whole bool) (*core.Entity, error) {
 	var err error
@@ -254,10 +252,7 @@ func (in *incoming) parse(m *message.Message, raw []byte, whole bool) (*core.Ent
 	if in.lastAddress != string(m.To()) {
 		in.lastAddress = string(m.To())
 	}
-	address := jms.Address{Name: in.lastAddress}
-	if kind, ok := m.JMSDestination(); ok {
-		address.Type = annotatedTypes[kind]
-	}
+	address := jms.Address{Name: in.lastAddress, Type: jms.AnnotatedType(m.JMSDestination())}
 	if w := in.session.conn.watch; w != nil {
 		if err := w.Addressing(address); err != nil {
 			return nil, err

@@ -173,9 +173,7 @@ func (in *incoming) startRequest(raw []byte, tx *transaction) error {
 	}
 
 	caller := c.caller()
-	if tx != nil {
-		caller.Tx = tx.core
-	}
+	caller.Tx = tx.orNil()
 	if l := c.named[linkName{request.AssociatedLink(), frame.RoleReceiver}]; l != nil {
 		caller.SessionID = l.outgoing.sessionID
 	}

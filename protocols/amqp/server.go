@@ -16,6 +16,7 @@ import (
 
 	"github.com/busbar-mq/busbar/core/budget"
 	"github.com/busbar-mq/busbar/core/encoding"
+	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/admin/audit"
 	"github.com/busbar-mq/busbar/protocols/auth"
@@ -56,11 +57,7 @@ type Limits struct {
 	IdleTimeout time.Duration
 }
 
-const (
-	envelopeAllowance = 64 << 10
-	// A stored message's size is 32 bits.
-	largestMessage = 4<<30 - 1<<20
-)
+const envelopeAllowance = 64 << 10
 
 func (l Limits) maxTransferSize() int64 { return l.MessageSize + envelopeAllowance }
 
@@ -71,7 +68,7 @@ type Server struct{ options Options }
 func NewServer(options Options) *Server {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	limits := &options.Limits
-	limits.MessageSize = min(cmp.Or(limits.MessageSize, 100<<20), largestMessage)
+	limits.MessageSize = min(cmp.Or(limits.MessageSize, 100<<20), message.MaxBodySize)
 	limits.Sessions = min(cmp.Or(limits.Sessions, 4096), 1<<16)
 	limits.FrameSize = min(cmp.Or(limits.FrameSize, maxFrameSize), maxFrameSize)
 	limits.Nesting = cmp.Or(limits.Nesting, encoding.MaxDepth)

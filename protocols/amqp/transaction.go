@@ -58,6 +58,14 @@ func (c *conn) dropped(transfer *frame.Transfer) {
 	}
 }
 
+// orNil returns the core's transaction, or nil if t is.
+func (t *transaction) orNil() *core.Tx {
+	if t == nil {
+		return nil
+	}
+	return t.core
+}
+
 func (t *transaction) consume(entry *unsettledEntry, settlement core.Settlement, outcome frame.State) {
 	t.settlements = append(t.settlements, settlement)
 	t.consumed = append(t.consumed, consumed{link: entry.link, id: entry.id, outcome: outcome.Kind})

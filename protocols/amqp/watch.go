@@ -95,10 +95,3 @@ func (o *outgoing) watchSettlement(s core.Settlement, tx *transaction) core.Sett
 	}
 	return o.session.conn.watch.Settling(o.watched, tx.orNil(), s)
 }
-
-func (t *transaction) orNil() *core.Tx {
-	if t == nil {
-		return nil
-	}
-	return t.core
-}

@@ -31,9 +31,8 @@ func errorf(format string, args ...any) error { return &refusal{text: fmt.Sprint
 func badMessage(err error) error { return &refusal{text: err.Error(), badMessage: true} }
 
 var (
-	errStopping      = errorf("the broker is stopping")
-	errStorageFailed = errorf("the broker's storage has failed; its log says why")
-	errDisconnected  = errors.New("the client disconnected")
+	errStopping     = errorf("the broker is stopping")
+	errDisconnected = errors.New("the client disconnected")
 )
 
 // refuse turns what went wrong with a frame into the connection's end.
@@ -96,7 +95,7 @@ func (c *conn) finish(cause error) {
 			return
 		}
 		if err != nil {
-			farewell, refused = errors.AsType[*refusal](errStorageFailed)
+			farewell, refused = &refusal{text: core.ErrStorageFailed.Error()}, true
 		}
 		c.writeReceipts()
 	}

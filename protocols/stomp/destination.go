@@ -134,8 +134,7 @@ func (c *conn) target(f *frame.Frame) (*destination, error) {
 		}
 	}
 	entity, err := c.client.Destination(to)
-	temporary := to.Type == jms.TemporaryQueue || to.Type == jms.TemporaryTopic
-	if err != nil && !askerLeft(temporary && !strings.Contains(to.Name, ","), err) { // the rest of a list would be lost
+	if err != nil && !askerLeft(to.Type.IsTemporary() && !strings.Contains(to.Name, ","), err) { // the rest of a list would be lost
 		return nil, err
 	}
 	d.read, d.stated, d.entity, d.to = c.destinations.read, to.Type, entity, to

@@ -78,9 +78,10 @@ func (c *conn) connect(ctx context.Context, f *frame.Frame) error {
 	admission.SetKnown(true)
 	c.client.Guard, c.heldBytes = grant.Check, len(clientID)
 	c.client.ChargeTo(c.tab.Account)
-	c.client.Describe(jms.Peer{Protocol: "stomp", Address: c.peer.String(), User: fmt.Sprintf("%.256s", grant.Name)})
+	peer := jms.Peer{Protocol: "stomp", Address: c.peer.String(), User: fmt.Sprintf("%.256s", grant.Name)}
+	c.client.Describe(peer)
 	c.version, c.decoder.Version, c.renderer.Version = version, version, version
-	if err := c.startWatching(string(f.Get("client-id")), grant.Name); err != nil {
+	if err := c.startWatching(peer, string(f.Get("client-id"))); err != nil {
 		return err
 	}
 	c.opened.Store(true)

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/busbar-mq/busbar/core/budget"
+	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/socket"
@@ -52,9 +53,6 @@ type Limits struct {
 	LoginTimeout time.Duration
 }
 
-// largestMessage leaves room for the headers, as a stored message's size is 32 bits.
-const largestMessage = 4<<30 - 1<<20
-
 // Server serves STOMP connections.
 type Server struct {
 	options Options
@@ -64,7 +62,7 @@ type Server struct {
 func NewServer(options Options) *Server {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	limits := &options.Limits
-	limits.MessageSize = min(cmp.Or(limits.MessageSize, 100<<20), largestMessage)
+	limits.MessageSize = min(cmp.Or(limits.MessageSize, 100<<20), message.MaxBodySize)
 	limits.Subscriptions = cmp.Or(limits.Subscriptions, 65536)
 	limits.Transactions = cmp.Or(limits.Transactions, 4096)
 	limits.LoginTimeout = cmp.Or(limits.LoginTimeout, 30*time.Second)

@@ -8,8 +8,7 @@ import (
 
 // This file tells watchers what a client does.
 
-func (c *conn) startWatching(clientID, user string) (err error) {
-	peer := jms.Peer{Protocol: "stomp", Address: c.peer.String(), User: user}
+func (c *conn) startWatching(peer jms.Peer, clientID string) (err error) {
 	if c.watch, err = c.server.options.Watchers.Open(c.client.Client, peer, clientID, c.wire); err != nil {
 		return errorf("%v", err)
 	}

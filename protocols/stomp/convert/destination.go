@@ -23,11 +23,6 @@ var spellings = []struct {
 	{"/exchange/amq.topic/", jms.Topic},
 }
 
-// jmsPrefixes say the same in a list, whose items may differ in type.
-var jmsPrefixes = map[jms.Type]string{
-	jms.Queue: "queue://", jms.Topic: "topic://", jms.TemporaryQueue: "temp-queue://", jms.TemporaryTopic: "temp-topic://",
-}
-
 // ParseDestination reads a destination or a comma list of them. A name without a prefix has no type.
 func ParseDestination(text string) (jms.Address, error) {
 	if !strings.Contains(text, ",") {
@@ -39,7 +34,7 @@ func ParseDestination(text string) (jms.Address, error) {
 		if err != nil {
 			return jms.Address{}, err
 		}
-		items = append(items, jmsPrefixes[address.Type]+address.Name)
+		items = append(items, address.Type.Prefix()+address.Name)
 	}
 	// As on ActiveMQ, the first item's prefix covers those that have none.
 	first, _ := parseItem(text)
@@ -69,14 +64,11 @@ func OwnTemporary(text string) (jms.Type, bool) {
 	return jms.TemporaryQueue, strings.HasPrefix(text, "/temp-queue/")
 }
 
-// annotatedTypes is indexed by the value of x-opt-jms-dest or x-opt-jms-reply-to.
-var annotatedTypes = [...]jms.Type{jms.Queue, jms.Topic, jms.TemporaryQueue, jms.TemporaryTopic}
-
 // appendDestination spells a stored address. One of no known type stays bare, and so finds either kind.
-func appendDestination(dst, name []byte, annotation int64, annotated bool) []byte {
-	if annotated && annotation >= 0 && annotation < int64(len(annotatedTypes)) && !bytes.Contains(name, []byte("://")) {
+func appendDestination(dst, name []byte, kind jms.Type) []byte {
+	if !bytes.Contains(name, []byte("://")) {
 		for _, s := range spellings {
-			if s.kind == annotatedTypes[annotation] {
+			if s.kind == kind {
 				return append(append(dst, s.prefix...), name...)
 			}
 		}

@@ -3,7 +3,6 @@ package convert
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
@@ -54,7 +53,7 @@ func (e *Encoder) AppendHead(dst []byte, f *frame.Frame, envelope *Envelope, bod
 	if err := e.setFields(f, envelope); err != nil {
 		return dst, err
 	}
-	header := message.Header{Durable: !equalFold(f.Get("persistent"), "false"), Priority: uint8(min(priority, 9))}
+	header := message.Header{Durable: !equalFold(f.Get("persistent"), "false"), Priority: uint8(min(priority, message.MaxPriority))}
 	dst = (&message.Draft{Header: &header}).Append(dst)
 	dst = appendAnnotations(dst, envelope, bodyType(f))
 	dst = (&message.Draft{Fields: e.fields}).Append(dst)
@@ -99,12 +98,12 @@ func (e *Encoder) set(field message.Field, values []byte) {
 func (e *Encoder) setFields(f *frame.Frame, envelope *Envelope) error {
 	e.values, e.fields = e.values[:0], message.Fields{}
 	if id := f.Any(MessageIDHeader, "_AMQ_DUPL_ID"); len(id) > 0 {
-		e.set(message.MessageID, appendID(e.values, id))
+		e.set(message.MessageID, jms.AppendEncodedID(e.values, id))
 	} else if len(envelope.ID) > 0 {
-		e.set(message.MessageID, appendID(e.values, envelope.ID))
+		e.set(message.MessageID, jms.AppendEncodedID(e.values, envelope.ID))
 	}
 	if id := f.Get("correlation-id"); id != nil {
-		e.set(message.CorrelationID, appendID(e.values, id))
+		e.set(message.CorrelationID, jms.AppendEncodedID(e.values, id))
 	}
 	if name := envelope.To.Name; name != "" {
 		e.set(message.To, encoding.AppendString(e.values, name))
@@ -155,28 +154,6 @@ func (e *Encoder) setTimes(f *frame.Frame, now int64) error {
 	return err
 }
 
-// appendID encodes a message or correlation ID. One that spells a UUID, number or binary ID as JMS
-// does gets that type back, so that a reply's correlation ID equals the request's message ID.
-func appendID(dst, id []byte) []byte {
-	if tagged, ok := bytes.CutPrefix(id, []byte("ID:AMQP_")); ok {
-		switch tag, text, _ := bytes.Cut(tagged, []byte(":")); string(tag) {
-		case "UUID":
-			if data, err := hex.AppendDecode(nil, bytes.ReplaceAll(text, []byte("-"), nil)); err == nil && len(data) == 16 {
-				return encoding.AppendUUID(dst, [16]byte(data))
-			}
-		case "ULONG":
-			if n, err := strconv.ParseUint(string(text), 10, 64); err == nil {
-				return encoding.AppendUlong(dst, n)
-			}
-		case "BINARY":
-			if data, err := hex.AppendDecode(nil, text); err == nil {
-				return encoding.AppendBinary(dst, data)
-			}
-		}
-	}
-	return encoding.AppendString(dst, id)
-}
-
 func bodyType(f *frame.Frame) message.JMSMessageType {
 	stated := f.Get("amq-msg-type")
 	if !equalFold(stated, "bytes") && (equalFold(stated, "text") || f.Length < 0 || isTextType(f.Get("content-type"))) {
@@ -194,8 +171,8 @@ func appendAnnotations(dst []byte, envelope *Envelope, bodyType message.JMSMessa
 		}
 	}
 	add(message.AnnotationJMSMessageType, int(bodyType))
-	add(message.AnnotationJMSDestination, slices.Index(annotatedTypes[:], envelope.To.Type))
-	add(annotationReplyTo, slices.Index(annotatedTypes[:], envelope.ReplyTo.Type))
+	add(message.AnnotationJMSDestination, envelope.To.Type.Annotation())
+	add(annotationReplyTo, envelope.ReplyTo.Type.Annotation())
 	return encoding.EndMap(dst, start, count)
 }
 

@@ -2,11 +2,10 @@ package convert
 
 import (
 	"bytes"
-	"fmt"
 	"unicode"
 
-	"github.com/busbar-mq/busbar/core/encoding"
 	"github.com/busbar-mq/busbar/core/message"
+	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/stomp/frame"
 )
 
@@ -55,23 +54,16 @@ func (r *Renderer) LeaveEncoded(why error) {
 // Release lets go of the loaded message.
 func (r *Renderer) Release() { r.message.Raw, r.sections, r.body = nil, nil, body{} }
 
-// id returns a string ID as it is, and one of another type as JMS spells it. See appendID.
+// id returns a string ID as it is, and one of another type as JMS spells it.
 func (r *Renderer) id(field message.Field) []byte {
 	v := r.message.Field(field)
 	if text, ok := v.Text(); ok {
 		return text
 	}
-	switch v.Kind() {
-	case encoding.KindUUID:
-		r.text, _, _ = appendScalar(append(r.text[:0], "ID:AMQP_UUID:"...), v)
-	case encoding.KindUlong:
-		r.text, _, _ = appendScalar(append(r.text[:0], "ID:AMQP_ULONG:"...), v)
-	case encoding.KindBinary:
-		data, _ := v.Binary()
-		r.text = fmt.Appendf(r.text[:0], "ID:AMQP_BINARY:%X", data)
-	default:
+	if !jms.IsTypedID(v) {
 		return nil
 	}
+	r.text = jms.AppendTypedID(r.text[:0], v)
 	return r.text
 }
 
@@ -84,8 +76,7 @@ func (r *Renderer) AppendOriginalDestination(dst []byte, subscribed string) []by
 	if len(to) == 0 || string(to) == subscribed {
 		return dst
 	}
-	kind, ok := r.message.JMSDestination()
-	r.text = appendDestination(r.text[:0], to, int64(kind), ok)
+	r.text = appendDestination(r.text[:0], to, jms.AnnotatedType(r.message.JMSDestination()))
 	return frame.AppendHeader(dst, r.Version, "original-destination", r.text)
 }
 
@@ -95,8 +86,8 @@ func (r *Renderer) AppendContent(dst []byte, expires int64) []byte {
 	m := &r.message
 	dst = r.appendBodyHeaders(dst)
 	dst = frame.AppendNumber(dst, "expires", expires)
-	dst = frame.AppendNumber(dst, "priority", int64(min(m.Header.Priority, 9)))
-	if m.Header.Durable || !m.IsJMS() {
+	dst = frame.AppendNumber(dst, "priority", int64(min(m.Header.Priority, message.MaxPriority)))
+	if m.Persistent() {
 		dst = append(dst, "persistent:true\n"...)
 	}
 	if created, ok := m.Field(message.CreationTime).Timestamp(); ok {
@@ -106,8 +97,7 @@ func (r *Renderer) AppendContent(dst []byte, expires int64) []byte {
 		dst = frame.AppendHeader(dst, r.Version, "correlation-id", id)
 	}
 	if name, _ := m.Field(message.ReplyTo).Text(); len(name) > 0 {
-		kind, ok := m.Annotation(annotationReplyTo).Int()
-		r.text = appendDestination(r.text[:0], name, kind, ok)
+		r.text = appendDestination(r.text[:0], name, jms.AnnotatedType(m.Annotation(annotationReplyTo).Int()))
 		dst = frame.AppendHeader(dst, r.Version, "reply-to", r.text)
 	}
 	for _, plain := range &plainFields {

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"math"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/busbar-mq/busbar/core/encoding"
 )
-
-const ticksPerMillisecond = int64(time.Millisecond / 100)
 
 // appendScalar appends a simple value as text. bare says that JSON needs no quotes around it.
 // Times and durations are in milliseconds, like those of STOMP's own headers.
@@ -59,7 +56,7 @@ func signed(v encoding.Value) (int64, bool) {
 		return ms, true
 	}
 	if ticks, ok := v.TimeSpan(); ok {
-		return ticks / ticksPerMillisecond, true
+		return ticks / encoding.TicksPerMillisecond, true
 	}
 	return v.DateTimeOffset()
 }
