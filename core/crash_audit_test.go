@@ -83,7 +83,7 @@ func (w *workload) look() map[string]*sighting {
 
 func (w *workload) peek(source Source) (all []taken) {
 	for from := uint64(0); ; from = all[len(all)-1].Sequence + 1 {
-		got, err := source.Peek(from, 50, "")
+		got, err := source.Peek(nil, from, 50, "")
 		if w.check(err); len(got) == 0 {
 			return all
 		}

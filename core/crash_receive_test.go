@@ -206,7 +206,7 @@ func (w *workload) receiveDeferred() {
 		in = &Session{source, w.client, c.group}
 		defer w.attach(source.Entity, ConsumerOptions{Timed: true, Session: &SessionRequest{ID: c.group}}).Close(nil, Orderly)
 	}
-	retrieved, err := source.ReceiveDeferred([]uint64{c.sequence}, PeekLock, in)
+	retrieved, err := source.ReceiveDeferred(nil, []uint64{c.sequence}, PeekLock, in)
 	w.check(err)
 	got := w.reader.readAll(retrieved)
 	if _, err := (&awaited{c}).take(got[0]); err != nil {

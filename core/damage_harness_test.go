@@ -134,7 +134,7 @@ func (r *rig) holdingsOf(b *Broker) (holdings, error) {
 			parts[DeadLetters] = "dead letters"
 		}
 		for part, partName := range parts {
-			got, err := Source{e, part}.Peek(0, 1000, "")
+			got, err := Source{e, part}.Peek(nil, 0, 1000, "")
 			if err != nil {
 				return h, err
 			}

@@ -154,7 +154,7 @@ func (r *rig) peek(path string) (all []taken) {
 	source, err := r.ResolvePath(ParsePath(path))
 	r.must(err)
 	for from := uint64(0); ; from = all[len(all)-1].Sequence + 1 {
-		got, err := source.Peek(from, 7, "")
+		got, err := source.Peek(nil, from, 7, "")
 		if r.must(err); len(got) == 0 {
 			return all
 		}

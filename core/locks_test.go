@@ -126,22 +126,22 @@ func TestDeferredMessagesAreHadByNumberOnly(t *testing.T) {
 		q := Source{Entity: r.at("q")}
 		r.consume(q.Entity, timed, 999).expect()
 
-		got, err := q.ReceiveDeferred([]uint64{150, 3}, PeekLock, nil)
+		got, err := q.ReceiveDeferred(nil, []uint64{150, 3}, PeekLock, nil)
 		r.must(err)
 		if all := r.readAll(got); all[0].name != "149" || all[1].name != "2" || all[0].State != Deferred {
 			r.Fatalf("got %v in state %d", namesOf(all), all[0].State)
 		}
-		_, err = q.ReceiveDeferred([]uint64{4, 3}, PeekLock, nil)
+		_, err = q.ReceiveDeferred(nil, []uint64{4, 3}, PeekLock, nil)
 		r.expectCode(err, MessageNotFound)
 		r.sleep(2 * time.Minute) // their locks expire
-		_, err = q.ReceiveDeferred([]uint64{4, 3}, ReceiveAndDelete, nil)
+		_, err = q.ReceiveDeferred(nil, []uint64{4, 3}, ReceiveAndDelete, nil)
 		r.must(err)
 
 		r.sleep(time.Hour)
 		if left := q.Entity.Info().Active; left != 198 {
 			r.Errorf("%d are left, though none was asked for", left)
 		}
-		_, err = q.ReceiveDeferred([]uint64{1}, PeekLock, nil)
+		_, err = q.ReceiveDeferred(nil, []uint64{1}, PeekLock, nil)
 		r.expectCode(err, MessageNotFound)
 		r.holds("q/$DeadLetterQueue", "0")
 	})

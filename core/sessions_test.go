@@ -155,13 +155,13 @@ func TestASessionSeesOnlyItsOwnDeferredMessages(t *testing.T) {
 		r.send(q.Entity, draft{name: "x1", group: "x"}, draft{name: "y1", group: "y"}, draft{name: "x2", group: "x"})
 		x, y := r.accept(q.Entity, "x", 1), r.accept(q.Entity, "y", 0)
 		x.settle(Defer, x.expect("x1")...)
-		seen, err := q.Peek(0, 9, "x")
+		seen, err := q.Peek(nil, 0, 9, "x")
 		if names := namesOf(r.readAll(seen)); !slices.Equal(names, []string{"x1", "x2"}) {
 			r.Errorf("peeked %v (%v)", names, err)
 		}
-		_, err = q.ReceiveDeferred([]uint64{1}, PeekLock, new(y.held()))
+		_, err = q.ReceiveDeferred(nil, []uint64{1}, PeekLock, new(y.held()))
 		r.expectCode(err, MessageNotFound)
-		_, err = q.ReceiveDeferred([]uint64{1}, ReceiveAndDelete, new(x.held()))
+		_, err = q.ReceiveDeferred(nil, []uint64{1}, ReceiveAndDelete, new(x.held()))
 		r.must(err)
 		r.holds("q", "y1", "x2")
 	})

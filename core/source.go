@@ -64,12 +64,8 @@ const (
 
 // Peek returns up to count messages from a sequence number on, and changes nothing.
 // It shows locked, deferred and scheduled ones too. With a session ID, it shows only that session's.
-func (s Source) Peek(from uint64, count int, sessionID string) ([]Retrieved, error) {
-	return s.PeekOn(nil, from, count, sessionID)
-}
-
-// PeekOn is Peek for a client, whose tab is charged for the messages before they are read.
-func (s Source) PeekOn(tab *budget.Tab, from uint64, count int, sessionID string) ([]Retrieved, error) {
+// The tab, unless nil, is charged for the messages before they are read.
+func (s Source) Peek(tab *budget.Tab, from uint64, count int, sessionID string) ([]Retrieved, error) {
 	b := s.Entity.broker
 	b.lock()
 	defer b.mu.Unlock()
@@ -110,13 +106,8 @@ func unpinAll(pinned []spot) {
 }
 
 // ReceiveDeferred takes deferred messages by their sequence numbers, or none if one
-// cannot be had. An entity with sessions needs the one that they belong to; others take nil.
-func (s Source) ReceiveDeferred(numbers []uint64, mode Mode, in *Session) ([]Retrieved, error) {
-	return s.ReceiveDeferredOn(nil, numbers, mode, in)
-}
-
-// ReceiveDeferredOn is to ReceiveDeferred what PeekOn is to Peek.
-func (s Source) ReceiveDeferredOn(tab *budget.Tab, numbers []uint64, mode Mode, in *Session) (got []Retrieved, err error) {
+// cannot be had. An entity with sessions needs the one that they belong to; others take nil. See Peek for the tab.
+func (s Source) ReceiveDeferred(tab *budget.Tab, numbers []uint64, mode Mode, in *Session) (got []Retrieved, err error) {
 	b := s.Entity.broker
 	err = b.change(func() (ticket Ticket, err error) {
 		q, hold, err := s.forSession(in)

@@ -523,7 +523,7 @@ func (c *mixClient) receiveDeferred() {
 		return
 	}
 	l, mode := pickOne(c.random, c.deferred...), pickOne(c.random, PeekLock, PeekLock, ReceiveAndDelete)
-	got, err := l.source.ReceiveDeferred([]uint64{l.Sequence}, mode, l.session)
+	got, err := l.source.ReceiveDeferred(nil, []uint64{l.Sequence}, mode, l.session)
 	if !c.ok(err, MessageNotFound, SessionLockLost) {
 		return
 	}
@@ -539,7 +539,7 @@ func (c *mixClient) receiveDeferred() {
 
 func (c *mixClient) peek() {
 	source := c.source()
-	got, err := source.Peek(uint64(c.random.IntN(50)), 20, pickOne(c.random, "", "", "a"))
+	got, err := source.Peek(nil, uint64(c.random.IntN(50)), 20, pickOne(c.random, "", "", "a"))
 	c.ok(err)
 	for i := range got {
 		if c.identify(got[i].Data); i > 0 && got[i].Sequence <= got[i-1].Sequence {
@@ -713,7 +713,7 @@ func (c *mixClient) empty(source Source) {
 	}
 	for {
 		c.rig.rest()
-		got, err := source.Peek(0, 1, "")
+		got, err := source.Peek(nil, 0, 1, "")
 		if c.rig.must(err); len(got) == 0 {
 			return
 		}

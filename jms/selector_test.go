@@ -137,7 +137,7 @@ func TestSelectorPropertyTypes(t *testing.T) {
 		{encoding.AppendChar(nil, 'é'), "p = 'é'"},
 		{selectorUUID, "p = '" + selectorUUIDText + "'"},
 		{encoding.AppendBinary(nil, "b"), opaque},
-		{encoding.AppendDecimal32(nil, [4]byte{}), opaque},
+		{encoding.Value{encoding.CodeDecimal32, 0, 0, 0, 0}, opaque},
 		{encoding.Value{encoding.CodeList0}, opaque},
 	} {
 		wantSelected(t, message.Draft{Properties: []message.Entry{{Key: "p", Value: c.value}}}, c.selector)

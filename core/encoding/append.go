@@ -88,21 +88,6 @@ func AppendDouble(dst []byte, f float64) []byte {
 	return appendWord64(dst, CodeDouble, math.Float64bits(f))
 }
 
-// AppendDecimal32 appends the bytes of an IEEE 754 decimal32.
-func AppendDecimal32(dst []byte, d [4]byte) []byte {
-	return append(append(dst, CodeDecimal32), d[:]...)
-}
-
-// AppendDecimal64 appends the bytes of an IEEE 754 decimal64.
-func AppendDecimal64(dst []byte, d [8]byte) []byte {
-	return append(append(dst, CodeDecimal64), d[:]...)
-}
-
-// AppendDecimal128 appends the bytes of an IEEE 754 decimal128.
-func AppendDecimal128(dst []byte, d [16]byte) []byte {
-	return append(append(dst, CodeDecimal128), d[:]...)
-}
-
 // AppendChar appends a char.
 func AppendChar(dst []byte, r rune) []byte { return appendWord32(dst, CodeChar, uint32(r)) }
 

@@ -141,7 +141,7 @@ func (r *rig) testCopy(t *testing.T, protocol string) {
 func (r *rig) testBytes(t *testing.T) {
 	odd, start := encoding.Begin(nil)
 	odd = encoding.AppendChar(encoding.AppendSymbol(odd, "z"), 'é')
-	odd = encoding.AppendDecimal32(encoding.AppendSymbol(odd, "a"), [4]byte{1, 2, 3, 4})
+	odd = append(encoding.AppendSymbol(odd, "a"), encoding.CodeDecimal32, 1, 2, 3, 4)
 	odd = append(encoding.AppendSymbol(odd, "wide"), encoding.CodeLong, 0, 0, 0, 0, 0, 0, 0, 1)
 	header := &message.Header{Durable: true, Priority: message.DefaultPriority}
 	sent := [][]byte{

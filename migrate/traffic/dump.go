@@ -35,7 +35,7 @@ func dumpSource(ctx context.Context, w *Writer, source core.Source, tab *budget.
 	e := Entry{Place: placeOf(source.Entity)}
 	for from, last := uint64(1), source.LastSequence(); from <= last; from = e.SequenceNumber + 1 {
 		tab.Set(0)
-		page, err := source.PeekOn(tab, from, window, "")
+		page, err := source.Peek(tab, from, window, "")
 		if err != nil || len(page) == 0 {
 			return err
 		}

@@ -163,7 +163,7 @@ func anyValue(t *rapid.T, depth int) encoding.Value {
 		encoding.AppendUlong(nil, bits), encoding.AppendFloat(nil, math.Float32frombits(^uint32(bits))), encoding.AppendDouble(nil, math.Float64frombits(^bits)),
 		encoding.AppendDouble(nil, rapid.SampledFrom([]float64{0, math.Copysign(0, -1), 3, 1e21, 0.1, math.Inf(-1), math.NaN()}).Draw(t, "float")),
 		encoding.AppendChar(nil, rune(bits)), encoding.AppendChar(nil, 0xd800), encoding.AppendTimestamp(nil, int64(bits)), encoding.AppendUUID(nil, id),
-		encoding.AppendDecimal128(nil, id), encoding.AppendSymbols(nil, []string{text, "b"}),
+		append([]byte{encoding.CodeDecimal128}, id[:]...), encoding.AppendSymbols(nil, []string{text, "b"}),
 	}
 	switch choice := rapid.IntRange(-min(depth, 1)*9, len(choices)-1).Draw(t, "choice"); {
 	case choice >= 0:

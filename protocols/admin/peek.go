@@ -35,7 +35,7 @@ func (c *call) peek() error {
 	if err := cmp.Or(err, fromErr, limitErr, bodyErr); err != nil {
 		return err
 	}
-	got, err := source.PeekOn(&c.tab, from, limit, c.query.Get("session"))
+	got, err := source.Peek(&c.tab, from, limit, c.query.Get("session"))
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (c *call) peek() error {
 	}
 	if len(got) > 0 { // a short page may have been cut by its size
 		c.tab.Set(maxPageBytes) // only the page is still needed
-		if got, err = source.PeekOn(&c.tab, from, 1, c.query.Get("session")); len(got) > 0 {
+		if got, err = source.Peek(&c.tab, from, 1, c.query.Get("session")); len(got) > 0 {
 			page.Next = got[0].Sequence
 		}
 	}
@@ -63,7 +63,7 @@ func (c *call) stored(path string, sequence uint64) (core.Retrieved, error) {
 	if err != nil {
 		return core.Retrieved{}, err
 	}
-	got, err := source.PeekOn(&c.tab, sequence, 1, "")
+	got, err := source.Peek(&c.tab, sequence, 1, "")
 	if err != nil {
 		return core.Retrieved{}, err
 	}

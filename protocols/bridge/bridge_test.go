@@ -62,7 +62,7 @@ func TestBareMessageCrossesByteForByte(t *testing.T) {
 	body = append(encoding.AppendSymbol(body, "a"), encoding.CodeLong, 0, 0, 0, 0, 0, 0, 0, 1)
 	bare := (&message.Draft{
 		Fields:     message.Fields{message.MessageID: encoding.AppendUUID(nil, [16]byte{1})},
-		Properties: []message.Entry{{Key: "d", Value: encoding.AppendDecimal32(nil, [4]byte{1, 2, 3, 4})}},
+		Properties: []message.Entry{{Key: "d", Value: encoding.Value{encoding.CodeDecimal32, 1, 2, 3, 4}}},
 		BodyType:   encoding.DescValue, Body: encoding.EndMap(body, start, 2),
 	}).Append(nil)
 	for _, mode := range []Mode{Pull, Push, Copy} {

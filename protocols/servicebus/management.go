@@ -134,7 +134,7 @@ func (c *call) peek() (answer, error) {
 	if c.err != nil {
 		return answer{}, c.err
 	}
-	got, err := c.source.PeekOn(c.Tab, uint64(max(from, 0)), min(count, maxPeekCount), c.SessionID)
+	got, err := c.source.Peek(c.Tab, uint64(max(from, 0)), min(count, maxPeekCount), c.SessionID)
 	if len(got) == 0 {
 		return noContent, err
 	}
@@ -184,7 +184,7 @@ func (c *call) receiveDeferred() (answer, error) {
 	if c.SessionID != "" {
 		in = new(c.session())
 	}
-	got, err := c.source.ReceiveDeferredOn(c.Tab, numbers, mode, in)
+	got, err := c.source.ReceiveDeferred(c.Tab, numbers, mode, in)
 	return answerWithMessages(got), err
 }
 

@@ -23,19 +23,15 @@ const (
 	CondFrameSizeTooSmall     = "amqp:frame-size-too-small"
 	CondConnectionForced      = "amqp:connection:forced"
 	CondFramingError          = "amqp:connection:framing-error"
-	CondConnectionRedirect    = "amqp:connection:redirect"
-	CondWindowViolation       = "amqp:session:window-violation"
 	CondErrantLink            = "amqp:session:errant-link"
 	CondHandleInUse           = "amqp:session:handle-in-use"
 	CondUnattachedHandle      = "amqp:session:unattached-handle"
 	CondDetachForced          = "amqp:link:detach-forced"
 	CondTransferLimitExceeded = "amqp:link:transfer-limit-exceeded"
 	CondMessageSizeExceeded   = "amqp:link:message-size-exceeded"
-	CondLinkRedirect          = "amqp:link:redirect"
 	CondLinkStolen            = "amqp:link:stolen"
 	CondTransactionUnknownID  = "amqp:transaction:unknown-id"
 	CondTransactionRollback   = "amqp:transaction:rollback"
-	CondTransactionTimeout    = "amqp:transaction:timeout"
 )
 
 // Error is the reason that a detach, end, close or rejection gives.

@@ -7,16 +7,13 @@ import (
 // What a terminus keeps when its link is gone.
 const (
 	DurableNone           uint32 = 0
-	DurableConfiguration  uint32 = 1
 	DurableUnsettledState uint32 = 2
 )
 
 // When a terminus starts to expire.
 const (
-	ExpiryLinkDetach      = "link-detach"
-	ExpirySessionEnd      = "session-end"
-	ExpiryConnectionClose = "connection-close"
-	ExpiryNever           = "never"
+	ExpiryLinkDetach = "link-detach"
+	ExpiryNever      = "never"
 )
 
 // Whether a source gives its messages away or shows copies.
@@ -26,7 +23,7 @@ const (
 )
 
 // Source is where a link's messages come from. Empty strings stand for null;
-// for ExpiryPolicy that means [ExpirySessionEnd].
+// for ExpiryPolicy that means session-end.
 type Source struct {
 	Address               string
 	Durable               uint32

@@ -8,11 +8,9 @@ import (
 
 // What a transaction coordinator can do.
 const (
-	CapLocalTransactions       = "amqp:local-transactions"
-	CapDistributedTransactions = "amqp:distributed-transactions"
-	CapPromotableTransactions  = "amqp:promotable-transactions"
-	CapMultiTxnsPerSession     = "amqp:multi-txns-per-ssn"
-	CapMultiSessionsPerTxn     = "amqp:multi-ssns-per-txn"
+	CapLocalTransactions   = "amqp:local-transactions"
+	CapMultiTxnsPerSession = "amqp:multi-txns-per-ssn"
+	CapMultiSessionsPerTxn = "amqp:multi-ssns-per-txn"
 )
 
 // Coordinator is the target of a link that carries [Declare] and [Discharge].
