@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/busbar-mq/busbar/core/rule"
 )
@@ -50,21 +49,6 @@ func (b *Broker) Create(d Definition) (e *Entity, err error) {
 		return e.ticket, nil
 	})
 	return e, err
-}
-
-// check refuses properties that make no sense whatever else exists.
-func (p *Properties) check() error {
-	switch {
-	case p.RequiresSession && p.ForwardTo != "":
-		return Errorf(Invalid, "an entity cannot both require sessions and forward its messages")
-	case min(p.LockDuration, p.RedeliveryDelay, p.MaxRedeliveryDelay, p.DuplicateWindow, p.TimeToLive, p.AutoDeleteOnIdle) < 0:
-		return Errorf(Invalid, "a duration cannot be negative")
-	case min(int64(p.MaxDeliveryCount), p.MaxSize, p.MaxMessageSize) < 0:
-		return Errorf(Invalid, "a count or a size cannot be negative")
-	case math.IsNaN(p.RedeliveryMultiplier) || math.IsInf(p.RedeliveryMultiplier, 0):
-		return Errorf(Invalid, "the redelivery multiplier must be a number")
-	}
-	return nil
 }
 
 // checkProperties also looks for the forwarding targets among these names.

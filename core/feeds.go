@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -145,4 +146,21 @@ func (f *feeds) reach(node *feedNode) {
 	for ; node != nil && node.lastRound != f.round; node = node.children[anyWords] {
 		node.lastRound, f.next = f.round, append(f.next, node)
 	}
+}
+
+// Audience returns all that a topic's messages are offered to: its subscriptions, lasting or
+// not, those of the wildcard topics that follow it, and the queues that it feeds. Any goroutine may call it.
+func (e *Entity) Audience() []*Entity {
+	e.broker.mu.Lock()
+	all := e.subscriptions.all()
+	for _, follower := range e.appendFollowers(nil) {
+		if follower.queue != nil {
+			all = append(all, follower)
+		} else if follower != e {
+			all = append(all, follower.subscriptions.all()...)
+		}
+	}
+	e.broker.mu.Unlock()
+	slices.SortFunc(all, func(x, y *Entity) int { return cmp.Compare(x.Path(), y.Path()) })
+	return all
 }

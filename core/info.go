@@ -125,20 +125,3 @@ func (c *Client) Activity() (sent uint64, consumers []ConsumerInfo) {
 	slices.SortFunc(consumers, func(a, b ConsumerInfo) int { return cmp.Compare(a.id, b.id) })
 	return c.sent, consumers
 }
-
-// Audience returns all that a topic's messages are offered to: its subscriptions, lasting or
-// not, those of the wildcard topics that follow it, and the queues that it feeds.
-func (e *Entity) Audience() []*Entity {
-	e.broker.mu.Lock()
-	all := e.subscriptions.all()
-	for _, follower := range e.appendFollowers(nil) {
-		if follower.queue != nil {
-			all = append(all, follower)
-		} else if follower != e {
-			all = append(all, follower.subscriptions.all()...)
-		}
-	}
-	e.broker.mu.Unlock()
-	slices.SortFunc(all, func(x, y *Entity) int { return cmp.Compare(x.Path(), y.Path()) })
-	return all
-}

@@ -62,6 +62,21 @@ type Properties struct {
 	Labels map[string]string `json:"labels,omitempty"`
 }
 
+// check refuses properties that make no sense whatever else exists.
+func (p *Properties) check() error {
+	switch {
+	case p.RequiresSession && p.ForwardTo != "":
+		return Errorf(Invalid, "an entity cannot both require sessions and forward its messages")
+	case min(p.LockDuration, p.RedeliveryDelay, p.MaxRedeliveryDelay, p.DuplicateWindow, p.TimeToLive, p.AutoDeleteOnIdle) < 0:
+		return Errorf(Invalid, "a duration cannot be negative")
+	case min(int64(p.MaxDeliveryCount), p.MaxSize, p.MaxMessageSize) < 0:
+		return Errorf(Invalid, "a count or a size cannot be negative")
+	case math.IsNaN(p.RedeliveryMultiplier) || math.IsInf(p.RedeliveryMultiplier, 0):
+		return Errorf(Invalid, "the redelivery multiplier must be a number")
+	}
+	return nil
+}
+
 func (p *Properties) lockDuration() int64 {
 	return cmp.Or(p.LockDuration, DefaultLockDuration).Milliseconds()
 }
@@ -87,35 +102,4 @@ func (p *Properties) expiry(own, from int64) int64 {
 		return own
 	}
 	return earlier(own, from+min(p.TimeToLive.Milliseconds(), math.MaxInt64-from))
-}
-
-// Rights is a set of things that a client may do.
-type Rights uint8
-
-// The rights. Whoever may manage may also send and listen.
-const (
-	RightSend Rights = 1 << iota
-	RightListen
-	RightManage
-)
-
-// Names returns the rights as files and the JSON API spell them.
-func (r Rights) Names() (names []string) {
-	for i, name := range []string{"send", "listen", "manage"} {
-		if r&(RightSend<<i) != 0 {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// Key is a shared access key.
-type Key struct {
-	Name      string `json:"name"`
-	Primary   string `json:"primary"`
-	Secondary string `json:"secondary,omitempty"`
-	Rights    Rights `json:"rights"`
-	// Created and Modified are in epoch milliseconds.
-	Created  int64 `json:"created,omitempty"`
-	Modified int64 `json:"modified,omitempty"`
 }

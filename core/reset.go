@@ -28,18 +28,3 @@ func (b *Broker) Reset(why error) error {
 		return b.pendingTicket(), err
 	})
 }
-
-// ExpireLock makes a timed lock run out now, and with it the lock on its session if it has one.
-func (c *Client) ExpireLock(l Lock) {
-	b := c.broker
-	b.lock()
-	defer b.mu.Unlock()
-	switch lock, err := b.findLock(l); {
-	case err != nil:
-	case lock.session != nil:
-		holder := lock.session.session.holder
-		holder.end(holder.errSessionOver())
-	default:
-		c.note(b.endLocks([]Lock{l}, lapsed))
-	}
-}

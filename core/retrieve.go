@@ -27,10 +27,25 @@ func (b *Broker) takeNumbered(q *queue, numbers []uint64, what string, suits fun
 		}
 	}
 	if err != nil {
-		eachHeld(taken, putBack)
+		decideEach(taken, putBack)
 		return nil, err
 	}
 	return taken, nil
+}
+
+// decideEach decides the fate of held messages, unless their entity has been deleted since.
+func decideEach(held []spot, decide func(spot) Ticket) (ticket Ticket) {
+	for _, at := range held {
+		if at.queue().entity.ended == nil {
+			ticket = max(ticket, decide(at))
+		}
+	}
+	return ticket
+}
+
+func putBack(at spot) Ticket {
+	at.rest()
+	return 0
 }
 
 // scan visits the messages of one entity's queues by sequence number, until visit returns false.

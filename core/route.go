@@ -341,28 +341,3 @@ func (r *router) tryEnter(name string, t trip) error {
 func (r *router) deadLetter(e *Entity, t trip, cause Cause) {
 	r.targets = append(r.targets, target{e.part(DeadLetters), variant{amendment: t.amendment.Then(cause.amendment()).Then(noExpiry)}})
 }
-
-// arrivingBytes is what a pending batch will add to an entity.
-type arrivingBytes struct {
-	ticket Ticket
-	bytes  int64
-}
-
-// size returns the bytes that count towards a queue's or topic's quota.
-func (e *Entity) size() int64 {
-	size := e.bytes + e.promised
-	for _, a := range e.arriving {
-		if !e.broker.isCommitted(a.ticket) {
-			size += a.bytes
-		}
-	}
-	return size
-}
-
-func (e *Entity) noteArriving(ticket Ticket, bytes int64) {
-	a := &e.arriving[ticket%2]
-	if a.ticket != ticket {
-		*a = arrivingBytes{ticket: ticket}
-	}
-	a.bytes += bytes
-}

@@ -59,11 +59,6 @@ func (e *Entity) CancelScheduled(numbers []uint64, tx *Tx) error {
 	return e.withScheduled(numbers, tx, e.broker.discard, putBack)
 }
 
-func putBack(at spot) Ticket {
-	at.rest()
-	return 0
-}
-
 // withScheduled holds scheduled messages until it is known which of two things to do with each.
 func (e *Entity) withScheduled(numbers []uint64, tx *Tx, commit, rollBack func(spot) Ticket) error {
 	b := e.broker
@@ -78,18 +73,8 @@ func (e *Entity) withScheduled(numbers []uint64, tx *Tx, commit, rollBack func(s
 			return 0, err
 		}
 		return tx.perform(len(taken), txStep{
-			commit:   func() Ticket { return eachHeld(taken, commit) },
-			rollBack: func() Ticket { return eachHeld(taken, rollBack) },
+			commit:   func() Ticket { return decideEach(taken, commit) },
+			rollBack: func() Ticket { return decideEach(taken, rollBack) },
 		})
 	})
-}
-
-// eachHeld decides the fate of held messages, unless their entity has been deleted since.
-func eachHeld(held []spot, decide func(spot) Ticket) (ticket Ticket) {
-	for _, at := range held {
-		if at.queue().entity.ended == nil {
-			ticket = max(ticket, decide(at))
-		}
-	}
-	return ticket
 }

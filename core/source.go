@@ -133,9 +133,9 @@ func (s Source) ReceiveDeferred(tab *budget.Tab, numbers []uint64, mode Mode, in
 		}
 		switch {
 		case err != nil:
-			return eachHeld(taken, putBack), err
+			return decideEach(taken, putBack), err
 		case mode == ReceiveAndDelete:
-			return eachHeld(taken, b.discard), nil
+			return decideEach(taken, b.discard), nil
 		}
 		for i, at := range taken {
 			got[i].Delivery, got[i].LockedUntil = b.lockMessage(at, hold)

@@ -61,3 +61,21 @@ func (c *adapter) waitFor(what string, done func() bool) {
 func (c *adapter) await(ticket Ticket) {
 	c.waitFor("its ticket", func() bool { return c.client.Committed(ticket) })
 }
+
+// link is the part of a stress test's sink that deals with credit.
+type link struct {
+	*Consumer
+	adapter       *adapter
+	drained, over bool
+}
+
+func (k *link) Room() bool { return k.adapter.room > 0 }
+func (k *link) Drained()   { k.drained = true }
+
+func (k *link) flow(credit uint32, drain bool) {
+	k.drained = false
+	k.Flow(credit, drain)
+	if k.adapter.pump(); drain {
+		k.adapter.waitFor("a drain", func() bool { return k.drained || k.over })
+	}
+}

@@ -645,7 +645,7 @@ func (c *mixClient) attach() {
 
 func (c *mixClient) receive(source Source, options ConsumerOptions) *mixSink {
 	options.Part = source.Part
-	k := &mixSink{owner: c, source: source}
+	k := &mixSink{link: link{adapter: c.adapter}, owner: c, source: source}
 	var err error
 	if k.Consumer, err = c.client.Consume(source.Entity, options, k); !c.ok(err, SessionBusy, NotAllowed) {
 		return nil
@@ -654,17 +654,10 @@ func (c *mixClient) receive(source Source, options ConsumerOptions) *mixSink {
 	return k
 }
 
-func (c *mixClient) flow(k *mixSink) {
-	k.Flow(pickOne[uint32](c.random, 1, 5, 10), false)
-	c.pump()
-}
+func (c *mixClient) flow(k *mixSink) { k.flow(pickOne[uint32](c.random, 1, 5, 10), false) }
 
-func (c *mixClient) drain(k *mixSink) {
-	k.drained = false
-	k.Flow(10, true) // covers all that flow can have put in the outbox
-	c.pump()
-	c.waitFor("a drain", func() bool { return k.drained || k.over })
-}
+// drain covers all that flow can have put in the outbox.
+func (c *mixClient) drain(k *mixSink) { k.flow(10, true) }
 
 func (c *mixClient) detach(k *mixSink) {
 	if k.mode == ReceiveAndDelete { // or it would lose what is on its way
@@ -727,18 +720,14 @@ func (c *mixClient) empty(source Source) {
 }
 
 type mixSink struct {
-	*Consumer
-	owner         *mixClient
-	source        Source
-	session       *Session
-	facts         Facts
-	partial       []byte
-	count         int
-	drained, over bool
+	link
+	owner   *mixClient
+	source  Source
+	session *Session
+	facts   Facts
+	partial []byte
+	count   int
 }
-
-func (k *mixSink) Room() bool { return k.owner.room > 0 }
-func (k *mixSink) Drained()   { k.drained = true }
 
 func (k *mixSink) Ended(why error) {
 	k.over = true

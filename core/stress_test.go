@@ -310,7 +310,7 @@ func (c *stressClient) attach() {
 
 // consume returns nil for a subscription that has ended with its last consumer.
 func (c *stressClient) consume(e *Entity, options ConsumerOptions) *stressSink {
-	k := &stressSink{owner: c, entity: e, options: options}
+	k := &stressSink{link: link{adapter: c.adapter}, owner: c, entity: e, options: options}
 	var err error
 	if k.Consumer, err = c.client.Consume(e, options, k); CodeOf(err) == NotFound && e.spec.Lifetime == UntilLastConsumer || !c.ok(err) {
 		return nil
@@ -319,17 +319,10 @@ func (c *stressClient) consume(e *Entity, options ConsumerOptions) *stressSink {
 	return k
 }
 
-func (c *stressClient) flow(k *stressSink) {
-	k.Flow(pickOne[uint32](c.random, 0, 1, 5, 30), false)
-	c.pump()
-}
+func (c *stressClient) flow(k *stressSink) { k.flow(pickOne[uint32](c.random, 0, 1, 5, 30), false) }
 
-func (c *stressClient) drain(k *stressSink) {
-	k.drained = false
-	k.Flow(30, true) // covers all that flow can have put in the outbox
-	c.pump()
-	c.waitFor("a drain", func() bool { return k.drained || k.over })
-}
+// drain covers all that flow can have put in the outbox.
+func (c *stressClient) drain(k *stressSink) { k.flow(30, true) }
 
 func (c *stressClient) settle(k *stressSink) {
 	whole := len(k.held)
@@ -375,18 +368,15 @@ type stressDelivery struct {
 }
 
 type stressSink struct {
-	*Consumer
-	owner         *stressClient
-	entity        *Entity
-	options       ConsumerOptions
-	held          []stressDelivery
-	arriving      stressMessage
-	partial       []byte
-	drained, over bool
+	link
+	owner    *stressClient
+	entity   *Entity
+	options  ConsumerOptions
+	held     []stressDelivery
+	arriving stressMessage
+	partial  []byte
 }
 
-func (k *stressSink) Room() bool { return k.owner.room > 0 }
-func (k *stressSink) Drained()   { k.drained = true }
 func (k *stressSink) Ended(why error) {
 	if k.over = true; CodeOf(why) != Deleted || k.owner.lasts(k.entity) {
 		k.owner.ok(why)

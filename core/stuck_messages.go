@@ -25,7 +25,7 @@ func (s Source) Remove(numbers []uint64) error {
 	b := s.Entity.broker
 	return b.change(func() (Ticket, error) {
 		taken, err := s.takeAtRest(numbers)
-		return eachHeld(taken, b.discard), err
+		return decideEach(taken, b.discard), err
 	})
 }
 
@@ -89,7 +89,7 @@ func (s Source) resubmitSome(numbers []uint64, changes message.Amendment, may fu
 		if err != nil {
 			return 0, err
 		}
-		defer func() { eachHeld(taken[moved:], putBack) }()
+		defer func() { decideEach(taken[moved:], putBack) }()
 		heads, err := b.fetchHeads(taken)
 		if err != nil {
 			return 0, err

@@ -184,13 +184,6 @@ func (t *Tx) Rollback(consumed []Settlement) Ticket {
 	return t.end(ticket)
 }
 
-// promise counts messages of open transactions. They take room, and keep the entity from being removed as idle.
-func (q *queue) promise(messages int, bytes int64) {
-	q.promised += messages
-	q.entity.users += messages
-	q.entity.root.promised += bytes
-}
-
 // letGo takes back what the sends have promised their queues.
 func (t *Tx) letGo() {
 	for i := range t.sends {

@@ -7,6 +7,23 @@ import (
 	"github.com/busbar-mq/busbar/core/encoding"
 )
 
+func (c *call) schedule() (answer, error) {
+	messages := c.scheduledMessages()
+	if c.err != nil {
+		return answer{}, c.err
+	}
+	numbers, err := c.source.Entity.Schedule(messages, c.Tx)
+	return answerWith("sequence-numbers", arrayOf64(encoding.CodeLong, numbers)), err
+}
+
+func (c *call) cancelScheduled() (answer, error) {
+	numbers := c.sequenceNumbers()
+	if c.err != nil {
+		return answer{}, c.err
+	}
+	return answer{}, c.source.Entity.CancelScheduled(numbers, c.Tx)
+}
+
 func (a *arguments) scheduledMessages() [][]byte {
 	return items(a, "messages", "maps that each have a message", func(v encoding.Value) ([]byte, bool) {
 		return v.Lookup("message").Binary()
