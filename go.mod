@@ -20,7 +20,7 @@ require (
 require (
 	github.com/rivo/uniseg v0.4.7
 	go.etcd.io/raft/v3 v3.7.0
-	google.golang.org/protobuf v1.36.11
+	google.golang.org/protobuf v1.36.12
 )
 
 require (

@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"bytes"
 	"debug/buildinfo"
 	"go/parser"
 	"go/token"
@@ -75,5 +76,18 @@ func TestBinaryHasNoTestDependencies(t *testing.T) {
 		if slices.Contains([]string{"github.com/Azure/go-amqp", "pgregory.net/rapid"}, dependency.Path) {
 			t.Errorf("the binary contains %s", dependency.Path)
 		}
+	}
+}
+
+// Once any code can call a method by its name, the linker must keep every exported method: a fifth of the binary.
+// With -ldflags=-dumpdep, the first line that says ReflectMethod shows who is to blame.
+func TestTheLinkerDropsUnusedMethods(t *testing.T) {
+	binary, err := os.ReadFile(harness.Binary())
+	check(t, err)
+	if !bytes.Contains(binary, []byte("cobra.(*Command).ExecuteC")) {
+		t.Fatal("the binary does not name its functions")
+	}
+	if unused := "cobra.(*Command).SetUsageTemplate"; bytes.Contains(binary, []byte(unused)) {
+		t.Errorf("the binary contains %s, which nothing calls", unused)
 	}
 }
