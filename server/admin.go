@@ -29,7 +29,7 @@ func (s *Server) openJournal(o Options) {
 // adminOptions returns those of the JSON API that need no broker.
 func (s *Server) adminOptions(o Options) admin.Options {
 	options := admin.Options{
-		Spelling: config.Spelling{}, Authority: s.authority, Audit: s.audit, Logger: o.Logger, Budget: s.budget, Panics: s.panics,
+		Spelling: config.Spelling{}, Authority: s.authority, Audit: s.audit, Logger: throttle(o.Logger, clientWarnings), Budget: s.budget, Panics: s.panics,
 		Defaults: s.defaults,
 		Version:  Version(), Namespace: o.Config.Namespace, InMemory: o.DataDir == "", MaxMessageSize: o.Config.Limits.MessageSize,
 	}

@@ -208,7 +208,7 @@ func (s *Server) serve(ctx context.Context, o Options) {
 			open: s.authority.Open, loopbackOnly: allLoopback(s.listeners), certified: s.certificates.covers,
 			listed: func(origin string) bool { return slices.Contains(s.current.Load().origins, origin) },
 		},
-		profiles: s.profiles(o.Profiles),
+		profiles: s.profiles(o.Profiles, throttle(o.Logger, clientWarnings)),
 	}
 	web := newHTTPServer(limitRequests(s.admitRequests(site.routes()), s.panics), limits.LoginTimeout, o.Logger)
 	web.server.MaxHeaderBytes = int(cmp.Or(limits.HeaderSize, maxHTTPHeaderBytes))

@@ -85,7 +85,7 @@ func (s *service) startProtocols(o Options) {
 	s.handlers = map[protocol]handler{protocolAMQP: serveAMQP, protocolSTOMP: serveSTOMP}
 	s.site = &brokerSite{
 		api:   s.api,
-		admin: atom.NewHandler(atom.Options{Broker: s.broker, Authority: s.authority, Audit: s.audit, Logger: o.Logger, Namespace: o.Config.Namespace}),
+		admin: atom.NewHandler(atom.Options{Broker: s.broker, Authority: s.authority, Audit: s.audit, Logger: clientLog, Namespace: o.Config.Namespace}),
 		webSockets: webSockets{
 			{socket.Subprotocol{Name: "amqp"}, serveAMQP},
 			{socket.Subprotocol{Name: "AMQPWSB10"}, serveAMQP},

@@ -63,6 +63,22 @@ func TestFailedLoginsCannotFloodTheLog(t *testing.T) {
 	expectText(t, logged, `"msg":"refused a login"`, `"user":"guess-0"`, "closed a STOMP connection")
 }
 
+func TestFailedHTTPLoginsAreLogged(t *testing.T) {
+	t.Parallel()
+	b := serve(t, "pprof: true\nkeys: [{name: k, key: secret, rights: [manage]}, {name: sender, key: secret, rights: [send]}]")
+	expectError(t, request(b.as(t, "of-api", "wrong"), "GET /api/status"), "status 401")
+	expectError(t, request(b.as(t, "of-profiles", "wrong"), "GET /debug/pprof/"), "status 401")
+	expectError(t, errorOf(b.as(t, "k", "wrong").atom(http.MethodGet, "q", "", "")), "status 401")
+	// Neither of these is a failed login.
+	expectError(t, request(b.as(t, "", ""), "GET /api/status"), "status 401")
+	expectError(t, errorOf(b.as(t, "sender", "secret").atom(http.MethodGet, "q", "", "")), "status 401")
+	_, logged := b.stop(t)
+	expectText(t, logged, "user=of-api", "user=of-profiles", "the token is not signed")
+	if count := strings.Count(logged, "refused an HTTP login"); count != 3 {
+		t.Errorf("%d logins were logged as refused, not 3", count)
+	}
+}
+
 func TestSecretsAreInNoLogErrorOrReply(t *testing.T) {
 	t.Parallel()
 	hash := hashOf(t, "s3cret-password")

@@ -80,8 +80,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *handler) answer(header http.Header, r *http.Request) (reply, error) {
 	path := strings.Trim(r.URL.Path, "/")
-	grant, err := h.authorize(r.Header.Get("Authorization"), core.RightManage, path)
+	token := r.Header.Get("Authorization")
+	grant, err := h.authorize(token, core.RightManage, path)
 	if err != nil {
+		if token != "" && grant == nil {
+			auth.LogRefusal(h.Logger, r.RemoteAddr, "", err)
+		}
 		header.Set("WWW-Authenticate", "SharedAccessSignature")
 		return reply{}, err
 	}
@@ -96,6 +100,7 @@ func (h *handler) answer(header http.Header, r *http.Request) (reply, error) {
 	return operate(h, req)
 }
 
+// authorize returns the grant of a valid token even if that lacks the right.
 func (h *handler) authorize(token string, right core.Rights, path string) (*auth.Grant, error) {
 	if token == "" && !h.Authority.Open() {
 		return nil, core.Errorf(core.Unauthorized, "the request needs an Authorization header with a shared access signature")
