@@ -38,6 +38,9 @@ func compileFilter(f Filter) (*sqlfilter.Filter[*message.Message], error) {
 	case False:
 		return falseFilter, nil
 	case SQL:
+		if f.isShared() {
+			return sharedFilter(f.Expression)
+		}
 		parameters, err := readParameters(f.Parameters)
 		if err != nil {
 			return nil, fmt.Errorf("invalid SQL filter: %w", err)

@@ -74,6 +74,8 @@ type Entity struct {
 	Durables []Durable
 	// Rules are a subscription's. With none it takes every message.
 	Rules []rule.Rule
+	// held spares the broker from compiling what the reader has compiled to check it.
+	held rule.Held
 	// Source is the "file:line" of the name, for errors that only the broker can find.
 	Source string
 }

@@ -23,6 +23,7 @@ func fullJSON(t *testing.T) string {
 
 func TestEveryEmulatorKey(t *testing.T) {
 	const window = 20 * time.Second
+	sql := rule.Rule{Name: "sql", Filter: rule.Filter{Kind: rule.SQL, Expression: "url = 'http://a/*b*/'"}, Action: rule.Action{Expression: "SET seen = 'yes'"}}
 	expectEqual(t, "config", mustParse(t, "f.JSON", fullJSON(t)), Config{
 		Namespace: "sbemulatorns",
 		Queues: []Entity{
@@ -42,10 +43,7 @@ func TestEveryEmulatorKey(t *testing.T) {
 				{
 					Name: "large", Source: "f.JSON:31",
 					Properties: props{MaxDeliveryCount: 3, IgnoreRuleErrors: true, ForwardTo: "café", ReceiveDisabled: true},
-					Rules: []rule.Rule{
-						{Name: "sql", Filter: rule.Filter{Kind: rule.SQL, Expression: "url = 'http://a/*b*/'"}, Action: rule.Action{Expression: "SET seen = 'yes'"}},
-						correlation,
-					},
+					Rules:      []rule.Rule{sql, correlation}, held: rule.Hold([]rule.Rule{sql}),
 				},
 			},
 		}},

@@ -47,7 +47,7 @@ func (r entityReader) subscriptions(n node, defaults core.Properties) ([]Entity,
 		if err != nil {
 			return e, err
 		}
-		e.Properties = own.over(defaults, onSubscription)
+		e.Properties, e.held = own.over(defaults, onSubscription), rule.Hold(e.Rules)
 		return e, nil
 	})
 }
