@@ -75,9 +75,10 @@ func (all *entities) eachQueue(visit func(*queue)) {
 
 // foldedNames holds entities by their names in lower case.
 type foldedNames struct {
-	byFold map[string][]*Entity
-	count  int
-	sorted map[Kind][]*Entity // the durable ones; nil after a change
+	byFold  map[string][]*Entity
+	count   int
+	version uint64             // counts changes
+	sorted  map[Kind][]*Entity // the durable ones; nil after a change
 }
 
 func (n *foldedNames) like(name string) []*Entity { return n.byFold[strings.ToLower(name)] }
@@ -87,7 +88,7 @@ func (n *foldedNames) add(e *Entity) {
 		n.byFold = map[string][]*Entity{}
 	}
 	n.byFold[strings.ToLower(e.spec.Name)] = append(n.like(e.spec.Name), e)
-	n.count, n.sorted = n.count+1, nil
+	n.count, n.version, n.sorted = n.count+1, n.version+1, nil
 }
 
 func (n *foldedNames) remove(e *Entity) {
@@ -95,7 +96,7 @@ func (n *foldedNames) remove(e *Entity) {
 	if n.byFold[fold] = slices.DeleteFunc(n.byFold[fold], func(other *Entity) bool { return other == e }); len(n.byFold[fold]) == 0 {
 		delete(n.byFold, fold)
 	}
-	if n.count, n.sorted = n.count-1, nil; n.count == 0 {
+	if n.count, n.version, n.sorted = n.count-1, n.version+1, nil; n.count == 0 {
 		n.byFold = nil
 	}
 }
@@ -222,19 +223,26 @@ func (e *Entity) Subscriptions() []*Entity {
 	return e.broker.sorted(&e.subscriptions, KindSubscription)
 }
 
+// sorted lets go of the lock while it sorts, which would hold up all traffic for a millisecond for each thousand names.
 func (b *Broker) sorted(names *foldedNames, kind Kind) []*Entity {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if names.sorted == nil {
-		names.sorted = map[Kind][]*Entity{}
-		for _, e := range names.all() {
-			if e.spec.Durable() {
-				names.sorted[e.spec.Kind] = append(names.sorted[e.spec.Kind], e)
-			}
-		}
-		for _, all := range names.sorted {
-			slices.SortFunc(all, func(x, y *Entity) int { return cmp.Compare(x.spec.Name, y.spec.Name) })
+	if names.sorted != nil {
+		return names.sorted[kind]
+	}
+	all, version := names.all(), names.version
+	b.mu.Unlock()
+	byKind := map[Kind][]*Entity{}
+	for _, e := range all {
+		if e.spec.Durable() {
+			byKind[e.spec.Kind] = append(byKind[e.spec.Kind], e)
 		}
 	}
-	return names.sorted[kind]
+	for _, alike := range byKind {
+		slices.SortFunc(alike, func(x, y *Entity) int { return cmp.Compare(x.spec.Name, y.spec.Name) })
+	}
+	if b.mu.Lock(); names.version == version {
+		names.sorted = byKind
+	}
+	return byKind[kind]
 }
