@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 	"time"
@@ -37,19 +38,48 @@ func WriteEmulator(t *topology.Topology, notes *topology.Notes) string {
 	if len(t.Queues)+len(t.Topics) > emulatorMaxEntities {
 		notes.Add(topology.Changed, topology.Place{Entity: emulatorNamespace}, "the emulator takes at most %d queues and topics; Busbar reads this file whole", emulatorMaxEntities)
 	}
-	type namespace struct {
-		Name           string
-		Queues, Topics []emulatorEntity
-	}
 	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // rules are full of < and >
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(map[string]any{"UserConfig": map[string]any{ // it holds nothing that JSON lacks
-		"Namespaces": []namespace{{emulatorNamespace, to.emulatorEntities(t.Queues), to.emulatorEntities(t.Topics)}},
-		"Logging":    map[string]string{"Type": "File"},
-	}})
+	text.WriteString(emulatorHead)
+	to.writeEmulatorList(&text, t.Queues)
+	text.WriteString(",\n" + listIndent + `"Topics": `)
+	to.writeEmulatorList(&text, t.Topics)
+	text.WriteString(emulatorTail)
 	return text.String()
+}
+
+const (
+	emulatorHead = `{
+  "UserConfig": {
+    "Logging": {
+      "Type": "File"
+    },
+    "Namespaces": [
+      {
+        "Name": "` + emulatorNamespace + `",
+        "Queues": `
+	listIndent   = "        "
+	emulatorTail = "\n      }\n    ]\n  }\n}\n"
+)
+
+// writeEmulatorList encodes one queue or topic at a time, as the tree of them all would be many times the size of its text.
+func (to target) writeEmulatorList(text *strings.Builder, entities []*topology.Entity) {
+	if len(entities) == 0 {
+		text.WriteString("[]")
+		return
+	}
+	var one bytes.Buffer
+	encoder := json.NewEncoder(&one)
+	encoder.SetEscapeHTML(false) // rules are full of < and >
+	encoder.SetIndent(listIndent+"  ", "  ")
+	before := "["
+	for i := range entities {
+		one.Reset()
+		_ = encoder.Encode(to.emulatorEntities(entities[i : i+1])[0]) // it holds nothing that JSON lacks
+		text.WriteString(before + "\n" + listIndent + "  ")
+		text.Write(bytes.TrimSpace(one.Bytes()))
+		before = ","
+	}
+	text.WriteString("\n" + listIndent + "]")
 }
 
 func (to target) emulatorEntities(entities []*topology.Entity) []emulatorEntity {
