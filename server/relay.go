@@ -23,10 +23,9 @@ import (
 
 const (
 	// leaderPatience is how long a client is kept waiting for an election. Clients' own timeouts are longer.
-	leaderPatience  = 5 * time.Second
-	redialPause     = 50 * time.Millisecond
-	relayBuffer     = 32 << 10
-	stalledResponse = 30 * time.Second
+	leaderPatience = 5 * time.Second
+	redialPause    = 50 * time.Millisecond
+	relayBuffer    = 32 << 10
 )
 
 var errNoLeader = errors.New("the cluster has no leader that this node can reach")
@@ -187,7 +186,7 @@ func (s *Server) routeHTTP(w http.ResponseWriter, r *http.Request) {
 		if wantsWebSocket(r) {
 			socket.AdmissionOf(r.Context()).SetKnown(true)
 		}
-		c.proxy(leader).ServeHTTP(patientResponse{w, stalledResponse}, r)
+		c.proxy(leader).ServeHTTP(admin.Patient(w), r)
 	default:
 		c.refuseHTTP(w, r, err)
 	}
@@ -221,21 +220,6 @@ func (c *cluster) proxy(leader net.Conn) http.Handler {
 			http.Error(w, "the leader was lost during the request, which it may or may not have carried out", http.StatusBadGateway)
 		},
 	}
-}
-
-// patientResponse gives the client so long for each write, as the leader does, and any time for the whole.
-type patientResponse struct {
-	http.ResponseWriter
-	timeout time.Duration
-}
-
-func (p patientResponse) Unwrap() http.ResponseWriter { return p.ResponseWriter }
-
-func (p patientResponse) Write(data []byte) (int, error) {
-	if err := http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(p.timeout)); err != nil {
-		return 0, err
-	}
-	return p.ResponseWriter.Write(data)
 }
 
 // relayedConn is a client's connection as the leader has it.

@@ -9,8 +9,8 @@ import (
 	"github.com/busbar-mq/busbar/wal"
 )
 
-// sizeHintHeader says about how many bytes a backup has.
-const sizeHintHeader = "Busbar-Size-Hint"
+// SizeHintHeader says about how many bytes a backup has.
+const SizeHintHeader = "Busbar-Size-Hint"
 
 // maxBackups bounds those under way, as each keeps a file of the data folder open.
 const maxBackups = 8
@@ -26,7 +26,7 @@ func (c *call) backup() error {
 		begun = true
 		// Even a part of a backup gives away what it holds, so it is recorded first.
 		c.record("backup", "", "")
-		c.writer.Header().Set(sizeHintHeader, strconv.FormatInt(b.Size(), 10))
+		c.writer.Header().Set(SizeHintHeader, strconv.FormatInt(b.Size(), 10))
 		return b.Write(c.beginDownload("application/x-tar", time.Now().UTC().Format("busbar-20060102-150405.tar")), further)
 	})
 	if err != nil && begun {

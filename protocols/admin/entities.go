@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/busbar-mq/busbar/core"
@@ -227,24 +226,4 @@ func (c *call) deleteEntity() error {
 	}
 	c.record("delete "+e.Spec().Kind.String(), e.Path(), "")
 	return c.noContent()
-}
-
-// visible returns the entities of a kind that the caller may see, by name. Subscriptions go by topic first.
-func (c *call) visible(kind core.Kind) []*core.Entity {
-	if kind != core.KindSubscription {
-		return c.onlyVisible(c.Broker.List(kind))
-	}
-	var all []*core.Entity
-	for _, topic := range c.Broker.List(core.KindTopic) {
-		all = append(all, c.onlyVisible(topic.Subscriptions())...)
-	}
-	return all
-}
-
-// listedBytes is about what a request keeps of each entity that it goes through.
-const listedBytes = 256
-
-func (c *call) onlyVisible(all []*core.Entity) []*core.Entity {
-	c.tab.Add(listedBytes * int64(len(all)))
-	return slices.DeleteFunc(slices.Clone(all), func(e *core.Entity) bool { return !c.sees(e) })
 }

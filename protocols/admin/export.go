@@ -6,15 +6,14 @@ import "net/http"
 type Exporter func(format string, secrets bool) (any, error)
 
 func (c *call) export() error {
-	query := c.request.URL.Query()
-	secrets := query.Get("secrets")
+	secrets := c.query.Get("secrets")
 	if secrets != "" && secrets != "true" && secrets != "false" {
 		return invalid("secrets must be true or false")
 	}
 	if c.Export == nil {
 		return &refusal{http.StatusNotFound, "not-found", "this broker exports nothing"}
 	}
-	result, err := c.Export(query.Get("format"), secrets == "true")
+	result, err := c.Export(c.query.Get("format"), secrets == "true")
 	if err != nil {
 		return invalid("%v", err)
 	}

@@ -27,6 +27,27 @@ var measures = map[string]func(*core.Info) int64{
 	"duplicates":    func(i *core.Info) int64 { return int64(i.Duplicates) },
 }
 
+// visible returns the entities of a kind that the caller may see, by name. Subscriptions go by topic first.
+func (c *call) visible(kind core.Kind) []*core.Entity {
+	if kind != core.KindSubscription {
+		return c.onlyVisible(c.Broker.List(kind))
+	}
+	return c.onlyVisible(showAll(c.Broker.List(core.KindTopic), (*core.Entity).Subscriptions)...)
+}
+
+// listedBytes is about what a request keeps of each entity that it goes through.
+const listedBytes = 256
+
+// onlyVisible joins some of the core's lists, which it leaves as they are.
+func (c *call) onlyVisible(lists ...[]*core.Entity) []*core.Entity {
+	all := slices.Concat(lists...)
+	c.tab.Add(listedBytes * int64(len(all)))
+	if c.check(anyRight, "") == nil { // a right on the namespace holds for all that is in it
+		return all
+	}
+	return slices.DeleteFunc(all, func(e *core.Entity) bool { return !c.sees(e) })
+}
+
 func lists(kind core.Kind) func(*call) error {
 	return func(c *call) error { return c.list(c.visible(kind)) }
 }
@@ -48,8 +69,9 @@ func (c *call) listSubscriptions() error {
 
 // list replies with a page of entities, which it may reorder.
 func (c *call) list(all []*core.Entity) error {
-	found := c.search()
-	all = slices.DeleteFunc(all, func(e *core.Entity) bool { return !found(e.Path()) })
+	if found := c.search(); c.query.Get("search") != "" {
+		all = slices.DeleteFunc(all, func(e *core.Entity) bool { return !found(e.Path()) })
+	}
 	if name := c.query.Get("having"); name != "" {
 		measure := measures[name]
 		if measure == nil {

@@ -152,8 +152,8 @@ func TestDeadLettersAreResubmitted(t *testing.T) {
 	r.create("queues", "q")
 	const dead = "messages/q~$DeadLetterQueue"
 	r.expect(200, "POST queues/q/send", `{"properties": {"keep": 1, "drop": 2, "fix": "20"}}`)
-	r.put("q", moveStep+10, textMessage("x"))
-	r.settle("q", moveStep+11, core.Reject)
+	r.put("q", resubmitStep+10, textMessage("x"))
+	r.settle("q", resubmitStep+11, core.Reject)
 	r.get(dead+"?limit=1").has("items.0.deadLetter", `{"description":"it cannot be read","reason":"Broken"}`)
 
 	r.expect(400, "POST "+dead+"/resubmit", `{}`, "either")
@@ -171,6 +171,7 @@ func TestDeadLettersAreResubmitted(t *testing.T) {
 }
 
 func TestPurgeStopsWhenTheClientLeaves(t *testing.T) {
+	const purgeStep = 20_000 // as the core has it
 	r := newRig(t)
 	r.create("queues", "q")
 	r.put("q", purgeStep+5, textMessage("x"))
@@ -183,20 +184,6 @@ func TestPurgeStopsWhenTheClientLeaves(t *testing.T) {
 
 	r.expect(200, "POST messages/q/purge", "{}").has("done", "5", "finished", "true")
 	r.get("queues/q").has("counts.active", "0")
-}
-
-func TestASweepPassesOverWhatHasGone(t *testing.T) {
-	var taken []uint64
-	done, err := actOnThoseLeft([]uint64{1, 2, 3, 4, 5, 6, 7}, func(numbers []uint64) (int, error) {
-		if slices.Contains(numbers, 2) || slices.Contains(numbers, 7) {
-			return 0, core.Errorf(core.MessageNotFound, "gone")
-		}
-		taken = append(taken, numbers...)
-		return len(numbers), nil
-	})
-	if done != 5 || err != nil || !slices.Equal(taken, []uint64{1, 3, 4, 5, 6}) {
-		t.Error(done, err, taken)
-	}
 }
 
 func FuzzViewMessage(f *testing.F) {

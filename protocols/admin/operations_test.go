@@ -87,7 +87,7 @@ func TestABackupRestores(t *testing.T) {
 	check(t, err)
 	archive, err := io.ReadAll(response.Body)
 	check(t, errors.Join(err, response.Body.Close()))
-	if hint, _ := strconv.Atoi(response.Header.Get(sizeHintHeader)); hint > len(archive) || hint < len(archive)*9/10 {
+	if hint, _ := strconv.Atoi(response.Header.Get(SizeHintHeader)); hint > len(archive) || hint < len(archive)*9/10 {
 		t.Errorf("the hint is %d for %d bytes", hint, len(archive))
 	}
 

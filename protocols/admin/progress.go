@@ -22,8 +22,7 @@ type job struct {
 	source         core.Source
 	// total is an estimate.
 	total int
-	// step does some of the work. It returns how many messages it dealt with, even if it then failed.
-	step func() (done int, more bool, err error)
+	step  core.Step
 }
 
 // run works until the job is done or the client leaves. A failure before anything

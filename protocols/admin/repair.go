@@ -4,15 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/message"
 )
 
 const (
-	// These are the messages that one step of a job takes.
-	purgeStep, moveStep = 20_000, 1000
+	// resubmitStep is how many of the numbered messages are moved between two lines of progress.
+	resubmitStep = 1000
 	// A dead letter's changes are kept in memory beside it, so they are bounded.
 	maxChanges, maxChangeBytes = 1024, 64 << 10
 )
@@ -37,67 +36,12 @@ func depth(s core.Source) int {
 	return 0
 }
 
-// batchAction deals with some of the numbered messages, and returns how many. It refuses
-// with core.MessageNotFound if one of those that remain is missing.
-type batchAction func(numbers []uint64) (int, error)
-
-func remover(s core.Source) batchAction {
-	return func(numbers []uint64) (int, error) {
-		if err := s.Remove(numbers); err != nil {
-			return 0, err
-		}
-		return len(numbers), nil
-	}
-}
-
-// sweep returns the step of a job on the messages that a source has now. Later ones are
-// left alone, so a message that dies again at once is not resubmitted for ever.
-func sweep(s core.Source, act batchAction) func() (int, bool, error) {
-	from, last := uint64(0), s.LastSequence()
-	return func() (done int, more bool, err error) {
-		numbers, err := s.Waiting(from, last, moveStep)
-		if len(numbers) == 0 || err != nil {
-			return 0, false, err
-		}
-		from = numbers[len(numbers)-1] + 1
-		done, err = actOnThoseLeft(numbers, act)
-		return done, len(numbers) == moveStep, err
-	}
-}
-
-// actOnThoseLeft passes over the messages that a consumer has taken meanwhile, which it finds by halving.
-func actOnThoseLeft(numbers []uint64, act batchAction) (done int, err error) {
-	if done, err = act(numbers); core.CodeOf(err) != core.MessageNotFound {
-		return done, err
-	}
-	rest := numbers[done:]
-	if len(rest) == 1 {
-		return done, nil
-	}
-	for half := range slices.Chunk(rest, (len(rest)+1)/2) {
-		more, err := actOnThoseLeft(half, act)
-		if done += more; err != nil {
-			return done, err
-		}
-	}
-	return done, nil
-}
-
 func (c *call) purge() error {
 	source, err := c.sourceToChange(&struct{}{})
 	if err != nil {
 		return err
 	}
-	// The core's purge is quick, and leaves the deferred messages for the sweep.
-	now, rest, purged := time.Now().UnixMilli(), sweep(source, remover(source)), false
-	return c.run(job{action: "purge", source: source, total: depth(source), step: func() (int, bool, error) {
-		if purged {
-			return rest()
-		}
-		removed, err := source.Purge(purgeStep, now, "")
-		purged = removed < purgeStep
-		return removed, true, err
-	}})
+	return c.run(job{action: "purge", source: source, total: depth(source), step: source.PurgeAll()})
 }
 
 type removal struct {
@@ -120,11 +64,10 @@ func (c *call) remove() error {
 		return invalid(`"sequences" must have the numbers of the messages to remove`)
 	}
 	return c.run(job{action: "remove", detail: describeNumbers(numbers), source: source, total: len(numbers), step: func() (int, bool, error) {
-		done, err := remover(source)(numbers)
-		if err != nil && source.Part == core.Main && source.Entity.CancelScheduled(numbers, nil) == nil {
-			return len(numbers), false, nil
+		if err := source.Remove(numbers); err != nil && (source.Part != core.Main || source.Entity.CancelScheduled(numbers, nil) != nil) {
+			return 0, false, err
 		}
-		return done, false, err
+		return len(numbers), false, nil
 	}})
 }
 
@@ -163,11 +106,11 @@ func (c *call) resubmit() error {
 			return c.permit(core.RightSend, path, home.Entity, err)
 		})
 	}
-	j := job{action: "resubmit", source: source, total: depth(source), step: sweep(source, act)}
+	j := job{action: "resubmit", source: source, total: depth(source), step: source.Sweep(act)}
 	if !given.All {
 		j.total, j.detail = len(numbers), describeNumbers(numbers)
 		j.step = func() (int, bool, error) {
-			done, err := act(numbers[:min(len(numbers), moveStep)])
+			done, err := act(numbers[:min(len(numbers), resubmitStep)])
 			numbers = numbers[done:]
 			return done, len(numbers) > 0, err
 		}

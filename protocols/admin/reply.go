@@ -64,12 +64,16 @@ func (c *call) refuse(err error) {
 }
 
 func (c *call) reply(status int, body any) error {
-	encoded, err := json.Marshal(body)
-	if err == nil {
-		_, _ = c.begin(status, "application/json").Write(append(encoded, '\n')) // fails only if the client has gone
-	}
-	return err
+	// An encoder writes once, and only if it succeeds. Unlike json.Marshal, it makes no second copy.
+	return json.NewEncoder(writerFunc(func(encoded []byte) (int, error) {
+		_, _ = c.begin(status, "application/json").Write(encoded) // fails only if the client has gone
+		return len(encoded), nil
+	})).Encode(body)
 }
+
+type writerFunc func([]byte) (int, error)
+
+func (write writerFunc) Write(data []byte) (int, error) { return write(data) }
 
 // answer replies with the outcome of a call that can fail.
 func (c *call) answer(body any, err error) error {
@@ -88,7 +92,7 @@ func (c *call) noContent() error {
 func (c *call) begin(status int, contentType string) io.Writer {
 	c.writer.Header().Set("Content-Type", contentType)
 	c.writer.WriteHeader(status)
-	return patientWriter{c.writer}
+	return Patient(c.writer)
 }
 
 // beginDownload is begin for a file, which no browser will show.
@@ -97,19 +101,24 @@ func (c *call) beginDownload(contentType, name string) io.Writer {
 	return c.begin(http.StatusOK, contentType)
 }
 
-// A client must take each piece of a reply within the timeout. The whole may take any time.
+// A client must take each piece of a reply within the timeout.
 const (
 	writePiece   = 256 << 10
 	writeTimeout = 30 * time.Second
 )
 
-type patientWriter struct{ w http.ResponseWriter }
+// Patient returns w for a reply that may take any time, so long as the client keeps taking it.
+func Patient(w http.ResponseWriter) http.ResponseWriter { return patientWriter{w} }
+
+type patientWriter struct{ http.ResponseWriter }
+
+func (p patientWriter) Unwrap() http.ResponseWriter { return p.ResponseWriter }
 
 func (p patientWriter) Write(data []byte) (written int, err error) {
 	for piece := range slices.Chunk(data, writePiece) {
 		// A writer that has no deadlines needs none moved.
-		_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(writeTimeout))
-		n, err := p.w.Write(piece)
+		_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout))
+		n, err := p.ResponseWriter.Write(piece)
 		if written += n; err != nil {
 			return written, err
 		}

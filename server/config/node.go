@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/busbar-mq/busbar/protocols/admin/typo"
 )
 
 // node is a value with its place in the file. The zero node stands for a key that is absent.
@@ -135,7 +136,7 @@ func (n node) unknownKey(known keys) error {
 	if n.ShortTag() == "!!merge" {
 		return n.errorf(`merge keys (<<) are not supported; share settings through "defaults"`)
 	}
-	closest, near := nearest(n.Value, known.names())
+	closest, near := typo.Nearest(n.Value, known.names())
 	switch {
 	case near && keyForm.MatchString(n.Value):
 		return n.errorf("unknown key %q; the nearest valid key is %q", n.Value, closest)
@@ -144,15 +145,6 @@ func (n node) unknownKey(known keys) error {
 	}
 	// A slip of punctuation can turn a password into a key, so in YAML only a near miss is quoted.
 	return n.errorf("unknown key in column %d; the nearest valid key is %q (valid here: %s)", n.Column, closest, known)
-}
-
-// nearest returns the name that is most like typed, and whether it is near enough for a slip.
-func nearest(typed string, names []string) (name string, near bool) {
-	// No name is this long, and the distance takes time in proportion to the length.
-	typed = strings.ToLower(typed[:min(len(typed), 64)])
-	distance := func(name string) int { return levenshtein.ComputeDistance(typed, strings.ToLower(name)) }
-	name = slices.MinFunc(names, func(a, b string) int { return distance(a) - distance(b) })
-	return name, distance(name) <= len(name)/2
 }
 
 func (k keys) find(key node) (name string, ok bool) {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/protocols/admin/typo"
 )
 
 // Spelling reads and writes values as a YAML file spells them, for the JSON API.
@@ -62,7 +63,7 @@ func findProperty(kind core.Kind, name string) (property, error) {
 			valid = append(valid, p.yaml)
 		}
 	}
-	closest, _ := nearest(name, valid)
+	closest, _ := typo.Nearest(name, valid)
 	return property{}, fmt.Errorf("unknown property %.64q; the nearest valid one is %q", name, closest)
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/busbar-mq/busbar/jms"
+	"github.com/busbar-mq/busbar/protocols/admin/typo"
 	"github.com/busbar-mq/busbar/protocols/servicebus/isoduration"
 )
 
@@ -101,7 +102,7 @@ func oneOf[T any](choices map[string]T) func(node) (T, error) {
 		if err != nil {
 			return none, err
 		}
-		closest, _ := nearest(typed, names)
+		closest, _ := typo.Nearest(typed, names)
 		switch valid := strings.Join(names, ", "); {
 		case strings.EqualFold(typed, closest):
 			return choices[closest], nil
