@@ -1,14 +1,13 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
+	"math"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,9 +15,6 @@ import (
 
 	api "github.com/busbar-mq/busbar/protocols/admin/client"
 )
-
-// pageSize is the most that the API gives at once.
-const pageSize = 1000
 
 // object is a request's body.
 type object = map[string]any
@@ -56,45 +52,6 @@ func apiCommand(use, short string, run func(*call) error) *cobra.Command {
 	return cmd
 }
 
-// applyBrokerVariables reads only the variables that say how to reach the broker. One that was
-// set for another command, such as BUSBAR_SELECTOR, must not change an entity or a rule.
-func applyBrokerVariables(cmd *cobra.Command) error {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	for _, name := range []string{"url", "ca", "cert", "key"} {
-		flags.AddFlag(cmd.Flags().Lookup(name))
-	}
-	return applyVariables(flags)
-}
-
-func (f *brokerFlags) apiClient() (*api.Client, error) {
-	dialer, err := f.dialer()
-	if err != nil {
-		return nil, err
-	}
-	return api.New(f.url, dialer.TLS)
-}
-
-// argumentsAsInUsage checks the arguments against a usage line such as "show TOPIC [NAME...]".
-func argumentsAsInUsage(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(cmd.Use)[1:]
-	usage := strings.Join(append([]string{cmd.CommandPath()}, names...), " ")
-	if len(args) < len(names) && names[len(args)][0] != '[' {
-		return fmt.Errorf("%s is missing; write: %s", strings.TrimSuffix(names[len(args)], "..."), usage)
-	}
-	if len(args) > len(names) && !strings.Contains(cmd.Use, "...") {
-		return fmt.Errorf("%q is one argument too many; write: %s (a switch takes a value only after =)", args[len(names)], usage)
-	}
-	for i, arg := range args {
-		// An unset shell variable must not make a request of the whole collection.
-		if name := strings.Trim(names[min(i, len(names)-1)], "[.]"); arg == "" {
-			return fmt.Errorf("%s is empty", name)
-		} else if name != "FILE" && !utf8.ValidString(arg) {
-			return fmt.Errorf("%s is not UTF-8: %q", name, arg)
-		}
-	}
-	return nil
-}
-
 // withHint adds where to look for what was not found.
 func (c *call) withHint(err error) error {
 	switch {
@@ -105,36 +62,6 @@ func (c *call) withHint(err error) error {
 		return fmt.Errorf("%w (see %q)", err, c.cmd.Parent().CommandPath()+" list")
 	}
 	return err
-}
-
-// needUTF8 refuses text that JSON would change without a word.
-func needUTF8(flags *pflag.FlagSet) (err error) {
-	flags.Visit(func(flag *pflag.Flag) {
-		if kind, _ := pflag.UnquoteUsage(flag); kind != "FILE" && !utf8.ValidString(flag.Value.String()) {
-			err = usagef("--%s is not UTF-8", flag.Name)
-		}
-	})
-	return err
-}
-
-// newFamily makes a command that only holds others.
-func newFamily(use, short string, members ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: use, Short: short, SuggestionsMinimumDistance: 2,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return usagef("%q has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])
-			}
-			return usagef("%q has no command %q (see %q)", cmd.CommandPath(), args[0], cmd.CommandPath()+" --help")
-		},
-	}
-	// The flags are those of the member that was meant.
-	cmd.FParseErrWhitelist.UnknownFlags = true
-	cmd.AddCommand(members...)
-	return cmd
 }
 
 // text returns the value of a flag that the command has.
@@ -169,6 +96,23 @@ func (c *call) copyFlags(body object, flags ...string) {
 	}
 }
 
+func camelCase(flag string) string {
+	words := strings.Split(flag, "-")
+	for i, word := range words[1:] {
+		words[i+1] = strings.ToUpper(word[:1]) + word[1:]
+	}
+	return strings.Join(words, "")
+}
+
+// finite returns the value of a flag that holds a float, which JSON and arithmetic can use.
+func (c *call) finite(flag string) (float64, error) {
+	n, err := strconv.ParseFloat(c.text(flag), 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) || n < 0 {
+		return 0, usagef("--%s must be a number that is not negative", flag)
+	}
+	return n, nil
+}
+
 // do makes a request whose answer is short.
 func (c *call) do(r api.Request) (gjson.Result, error) {
 	ctx, cancel := withBrokerTimeout(c.cmd.Context())
@@ -177,66 +121,18 @@ func (c *call) do(r api.Request) (gjson.Result, error) {
 	return gjson.ParseBytes(reply), interruptedOr(c.cmd.Context(), err)
 }
 
-// listing is a list that the API gives in pages.
-type listing struct {
-	api.Request
-	// cursor is the parameter that takes a page's "next". Without one, pages are counted off with "skip".
-	cursor string
-	limit  int // 0 is all
+// open makes a request whose answer is a stream, and so has no time limit. The caller closes its body.
+func (c *call) open(r api.Request) (*http.Response, error) {
+	response, err := c.client.Open(c.cmd.Context(), r)
+	return response, interruptedOr(c.cmd.Context(), err)
 }
 
-// pages passes each page to use. If the limit cuts the list short, it returns where the rest starts.
-func (c *call) pages(l listing, use func(page gjson.Result, items []gjson.Result)) (rest string, err error) {
-	for seen := 0; ; {
-		size := pageSize
-		if l.limit > 0 {
-			size = min(size, l.limit-seen)
-		}
-		l.Query.Set("limit", strconv.Itoa(size))
-		page, err := c.do(l.Request)
-		if err != nil {
-			return "", err
-		}
-		items := page.Get("items").Array()
-		use(page, items)
-		if err := c.flush(); err != nil {
-			return "", err
-		}
-		seen += len(items)
-		if l.cursor != "" {
-			rest = page.Get("next").String()
-			l.Query.Set(l.cursor, rest)
-		} else if rest = ""; len(items) > 0 && int64(seen) < page.Get("total").Int() {
-			rest = strconv.Itoa(seen)
-			l.Query.Set("skip", rest)
-		}
-		if rest == "" || l.limit > 0 && seen >= l.limit {
-			return rest, nil
-		}
+// act makes a request whose answer says nothing, and prints a result of its own.
+func (c *call) act(r api.Request, result object, format string, args ...any) error {
+	if _, err := c.do(r); err != nil {
+		return err
 	}
-}
-
-func addLimit(cmd *cobra.Command, limit uint) {
-	cmd.Flags().UintP("limit", "n", limit, "show at most `N`; 0 is all")
-}
-
-// list prints a listing, up to the command's --limit.
-func (c *call) list(l listing, columns []column) (err error) {
-	if l.limit, err = strconv.Atoi(c.text("limit")); err != nil {
-		return usagef("--limit is too large; 0 shows all")
-	}
-	t := c.newTable(columns)
-	rest, err := c.pages(l, func(_ gjson.Result, items []gjson.Result) { t.print(items) })
-	switch {
-	case err != nil:
-	case rest != "" && l.cursor != "":
-		c.note("More may follow: add --%s %s, or --limit 0 for all.", l.cursor, rest)
-	case rest != "":
-		c.note("More follow: --limit 0 shows all.")
-	default:
-		t.noteIfEmpty()
-	}
-	return err
+	return c.result(result, format, args...)
 }
 
 // show prints the answer to a request in full.
@@ -244,16 +140,6 @@ func (c *call) show(r api.Request) error {
 	reply, err := c.do(r)
 	if err == nil {
 		c.details(reply)
-	}
-	return err
-}
-
-// errInterrupted takes the place of whatever an interrupt made fail.
-var errInterrupted = errors.New("interrupted")
-
-func interruptedOr(ctx context.Context, err error) error {
-	if err != nil && ctx.Err() != nil {
-		return errInterrupted
 	}
 	return err
 }

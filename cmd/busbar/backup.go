@@ -8,19 +8,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/busbar-mq/busbar/protocols/admin"
 	api "github.com/busbar-mq/busbar/protocols/admin/client"
 )
 
 func newBackupCommand() *cobra.Command {
-	cmd := apiCommand("backup FILE", "Save a running broker's messages and entities", backUp)
+	cmd := fileCommand("backup FILE", "Save a running broker's messages and entities", backUp)
 	cmd.Long = `Save all that a running broker had confirmed, as of one moment. Traffic goes on meanwhile.
 
 FILE gets its name only once it is whole; - is standard output. A backup holds
 entity keys and the passwords of bridges, but not the configuration file.`
 	cmd.Example = `  busbar backup monday.tar
   busbar backup - | zstd > monday.tar.zst`
-	cmd.ValidArgsFunction = nil
-	cmd.Flags().Bool("force", false, "replace FILE if it exists")
 	return cmd
 }
 
@@ -41,20 +40,19 @@ func backUp(c *call) error {
 }
 
 func download(c *call, to io.Writer) (int64, error) {
-	ctx := c.cmd.Context()
-	response, err := c.client.Open(ctx, api.Request{Path: []string{"backup"}})
+	response, err := c.open(api.Request{Path: []string{"backup"}})
 	if err != nil {
-		return 0, interruptedOr(ctx, err)
+		return 0, err
 	}
 	defer response.Body.Close()
 	bar := newProgress(c.cmd, formatBytes)
 	defer bar.erase()
-	if bar.total, err = strconv.ParseInt(response.Header.Get("Busbar-Size-Hint"), 10, 64); err != nil {
+	if bar.total, err = strconv.ParseInt(response.Header.Get(admin.SizeHintHeader), 10, 64); err != nil {
 		return 0, &api.Unreachable{Err: errors.New("the answer is not a Busbar backup; check --url")}
 	}
 	size, err := io.CopyBuffer(io.MultiWriter(to, bar), response.Body, make([]byte, 1<<20))
 	if err != nil {
-		return size, fmt.Errorf("the backup broke off after %s: %w", formatBytes(size), interruptedOr(ctx, err))
+		return size, fmt.Errorf("the backup broke off after %s: %w", formatBytes(size), interruptedOr(c.cmd.Context(), err))
 	}
 	return size, nil
 }

@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	api "github.com/busbar-mq/busbar/protocols/admin/client"
 )
 
 var bridges = &resource{
@@ -77,14 +75,6 @@ func bridgeSettings(cmd *cobra.Command, _ bool) func(*call, object) error {
 }
 
 func newBridgeCommand() *cobra.Command {
-	list := apiCommand("list", "List bridges", func(c *call) error {
-		page, err := c.do(api.Request{Path: bridges.path(nil)})
-		if err == nil {
-			t := c.newTable(bridges.columns)
-			t.print(itemsOf(page))
-			t.noteIfEmpty()
-		}
-		return err
-	})
+	list := apiCommand("list", "List bridges", func(c *call) error { return c.listWhole(bridges.path(nil), bridges.columns) })
 	return newFamily(bridges.noun, bridges.about, bridges.createCommand(), list, bridges.showCommand(), bridges.deleteCommand())
 }

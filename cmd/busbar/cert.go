@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -9,31 +8,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/busbar-mq/busbar/server"
 	"github.com/busbar-mq/busbar/server/localca"
 )
 
 // trustStorePassword is Java's customary one. A trust store holds no secret.
 const trustStorePassword = "changeit"
-
-const defaultDataDir = "./busbar-data"
-
-// folderFlags are shared by serve and cert, so that both find the same authority.
-type folderFlags struct {
-	data, tls string
-}
-
-func (f *folderFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.data, "data", defaultDataDir, "the broker keeps its messages in the folder `DIR`")
-	flags.StringVar(&f.tls, "tls-dir", "", "the local certificate authority is in the folder `DIR` (default tls in the data folder)")
-}
-
-func (f *folderFlags) tlsDir() string {
-	return cmp.Or(f.tls, server.DefaultTLSDir(f.data))
-}
 
 func newCertCommand() *cobra.Command {
 	var (

@@ -104,8 +104,5 @@ func (c *call) awaitLeader(wanted func(name string, term uint64) bool) (string, 
 
 func removeNode(c *call) error {
 	name := c.args[0]
-	if _, err := c.do(api.Request{Method: http.MethodDelete, Path: []string{"cluster", "nodes", name}}); err != nil {
-		return err
-	}
-	return c.result(object{"removed": name}, "Removed node %s.", name)
+	return c.act(api.Request{Method: http.MethodDelete, Path: []string{"cluster", "nodes", name}}, object{"removed": name}, "Removed node %s.", name)
 }

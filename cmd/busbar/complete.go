@@ -32,9 +32,7 @@ func completeWith(where func(cmd *cobra.Command, args []string) []candidates) co
 		if applyBrokerVariables(cmd) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		text := func(flag string) string { return cmd.Flag(flag).Value.String() }
-		broker := brokerFlags{url: text("url"), ca: text("ca"), cert: text("cert"), key: text("key")}
-		client, err := broker.apiClient()
+		client, err := brokerFlagsOf(cmd).apiClient()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

@@ -5,16 +5,9 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"net"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +28,12 @@ func (f *brokerFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.ca, "ca", "", "for amqps://, trust the authorities in the PEM `FILE` in place of the system's")
 	cmd.Flags().StringVar(&f.cert, "cert", "", "for amqps://, show the client certificate in the PEM `FILE`")
 	cmd.Flags().StringVar(&f.key, "key", "", "the PEM `FILE` with that certificate's key (default as --cert)")
+}
+
+// brokerFlagsOf returns those that a command has registered.
+func brokerFlagsOf(cmd *cobra.Command) *brokerFlags {
+	text := func(flag string) string { return cmd.Flag(flag).Value.String() }
+	return &brokerFlags{url: text("url"), ca: text("ca"), cert: text("cert"), key: text("key")}
 }
 
 func (f *brokerFlags) dialer() (client.Dialer, error) {
@@ -68,22 +67,12 @@ func (f *brokerFlags) dial(ctx context.Context) (*client.Conn, error) {
 	return dialer.Dial(ctx, f.url)
 }
 
-func needDestination(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 || args[0] == "" {
-		return fmt.Errorf("name a queue or topic, as in: %s orders", cmd.CommandPath())
+func (f *brokerFlags) apiClient() (*api.Client, error) {
+	dialer, err := f.dialer()
+	if err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-// noDetachedPersistence catches "--persistent false", which parses as the opposite and a stray argument.
-func noDetachedPersistence(cmd *cobra.Command, args []string) error {
-	if persistent, err := cmd.Flags().GetBool("persistent"); !persistent || !onCommandLine(cmd.Flags(), "persistent") {
-		return err
-	}
-	if slices.Contains(args, "false") || slices.Contains(args, "true") {
-		return errors.New("write --persistent=false with its equals sign, or leave the flag out for persistent messages")
-	}
-	return nil
+	return api.New(f.url, dialer.TLS)
 }
 
 func noAnswer(d time.Duration) error {
@@ -92,46 +81,4 @@ func noAnswer(d time.Duration) error {
 
 func withBrokerTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, brokerTimeout, noAnswer(brokerTimeout))
-}
-
-// advise turns an error from talking to a broker into one that says what to do, with its exit status.
-// Part of its text may be the broker's, so that is made safe to print.
-func advise(err error) error {
-	if err == nil {
-		return nil
-	}
-	status := statusOf(err)
-	op, isNetwork := errors.AsType[*net.OpError](err)
-	refusal, isRefusal := errors.AsType[*api.Error](err)
-	switch {
-	case isNetwork && op.Op == "dial" && op.Addr != nil:
-		err = fmt.Errorf(`no broker answers at %s (%w): start one with "busbar serve", or name another with --url`, op.Addr, op.Err)
-	case errors.Is(err, client.ErrLogin), isRefusal && refusal.Code == "unauthenticated":
-		err = fmt.Errorf("%w; check the user and password in --url amqp://user:password@host:port", err)
-	case is[x509.UnknownAuthorityError](err):
-		err = fmt.Errorf(`%w; name its authority with --ca ("busbar cert" prints that of a Busbar)`, err)
-	}
-	return failure{status, errors.New(printable(err.Error()))}
-}
-
-// printable escapes, as Go would, whatever could steer a terminal: invalid UTF-8
-// and control characters other than newline and tab.
-func printable(text string) string {
-	return escape(text, func(r rune) bool {
-		return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
-	})
-}
-
-func escape(text string, unsafe func(rune) bool) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		piece := text[:size]
-		if unsafe(r) || !utf8.ValidString(piece) {
-			piece = strings.Trim(strconv.QuoteToASCII(piece), `"`)
-		}
-		out.WriteString(piece)
-		text = text[size:]
-	}
-	return out.String()
 }

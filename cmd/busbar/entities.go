@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/busbar-mq/busbar/core"
+	"github.com/busbar-mq/busbar/core/rule"
 	"github.com/busbar-mq/busbar/server/config"
 )
 
@@ -137,7 +138,7 @@ func subscriptionSettings(cmd *cobra.Command, creating bool) func(*call, object)
 			return err
 		}
 		if len(first) > 0 {
-			first["name"] = "$Default"
+			first["name"] = rule.DefaultName
 			body["rules"] = []object{first}
 		}
 		return readProperties(c, body)
@@ -154,11 +155,4 @@ func contents(counts gjson.Result) string {
 		parts = append(parts, plural(n, "dead letter"))
 	}
 	return "its " + strings.Join(parts, " and ")
-}
-
-func plural[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

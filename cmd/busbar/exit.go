@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -89,4 +91,34 @@ func statusOf(err error) int {
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
+}
+
+// advise turns an error from talking to a broker into one that says what to do, with its exit status.
+// Part of its text may be the broker's, so that is made safe to print.
+func advise(err error) error {
+	if err == nil {
+		return nil
+	}
+	status := statusOf(err)
+	op, isNetwork := errors.AsType[*net.OpError](err)
+	refusal, isRefusal := errors.AsType[*api.Error](err)
+	switch {
+	case isNetwork && op.Op == "dial" && op.Addr != nil:
+		err = fmt.Errorf(`no broker answers at %s (%w): start one with "busbar serve", or name another with --url`, op.Addr, op.Err)
+	case errors.Is(err, client.ErrLogin), isRefusal && refusal.Code == "unauthenticated":
+		err = fmt.Errorf("%w; check the user and password in --url amqp://user:password@host:port", err)
+	case is[x509.UnknownAuthorityError](err):
+		err = fmt.Errorf(`%w; name its authority with --ca ("busbar cert" prints that of a Busbar)`, err)
+	}
+	return failure{status, errors.New(printable(err.Error()))}
+}
+
+// errInterrupted takes the place of whatever an interrupt made fail.
+var errInterrupted = errors.New("interrupted")
+
+func interruptedOr(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return errInterrupted
+	}
+	return err
 }

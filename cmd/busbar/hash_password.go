@@ -53,21 +53,7 @@ func readPassword(ctx context.Context, in io.Reader, prompts io.Writer) ([]byte,
 		defer func() { _ = term.Restore(terminal, state) }()
 		read = func() ([]byte, error) { return askForPassword(terminal, prompts) }
 	}
-
-	// A read cannot be interrupted, so it is left behind when ctx ends.
-	var password []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		password, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return password, err
-	case <-ctx.Done():
-		return nil, errors.New("interrupted")
-	}
+	return abandonable(ctx, read)
 }
 
 func askForPassword(terminal int, prompts io.Writer) ([]byte, error) {

@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/busbar-mq/busbar/server"
 )
@@ -65,37 +62,22 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// fromVariable is the annotation of a flag whose value came from the environment.
-const fromVariable = "from-variable"
-
-// applyVariables gives each flag that is not on the command line the value of its variable.
-func applyVariables(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "BUSBAR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := os.Getenv(variable)
-		if err != nil || value == "" || flag.Name == "help" || overruled(flags, flag) {
-			return
-		}
-		if err = flags.Set(flag.Name, value); err != nil {
-			err = fmt.Errorf("%s: %w", variable, err)
-			return
-		}
-		err = flags.SetAnnotation(flag.Name, fromVariable, []string{variable})
-	})
-	return err
-}
-
-// overruled reports whether the command line has flag, or a flag that excludes it.
-func overruled(flags *pflag.FlagSet, flag *pflag.Flag) bool {
-	// This is where MarkFlagsMutuallyExclusive keeps its groups, as names joined by spaces.
-	groups := flag.Annotations["cobra_annotation_mutually_exclusive"]
-	return flag.Changed || slices.ContainsFunc(strings.Fields(strings.Join(groups, " ")), func(name string) bool {
-		return onCommandLine(flags, name)
-	})
-}
-
-// onCommandLine reports whether the flag was typed, and not just set by its variable.
-func onCommandLine(flags *pflag.FlagSet, name string) bool {
-	flag := flags.Lookup(name)
-	return flag.Changed && flag.Annotations[fromVariable] == nil
+// newFamily makes a command that only holds others.
+func newFamily(use, short string, members ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, SuggestionsMinimumDistance: 2,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return usagef("%q has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])
+			}
+			return usagef("%q has no command %q (see %q)", cmd.CommandPath(), args[0], cmd.CommandPath()+" --help")
+		},
+	}
+	// The flags are those of the member that was meant.
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.AddCommand(members...)
+	return cmd
 }

@@ -1,23 +1,56 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"strings"
 
-// migrateCommands holds one line for each member of the family, in the order of a migration.
-var migrateCommands = []func() *cobra.Command{
-	// The topology.
-	newImportCommand, newExportCommand,
+	"github.com/spf13/cobra"
 
-	// The report.
-	newReportCommand, newClearReportCommand,
+	"github.com/busbar-mq/busbar/protocols/amqp/client"
+)
 
-	// Messages.
-	newDumpCommand, newRecordCommand, newReplayCommand, newCompareCommand,
+// newMigrateCommand lists its members in the order of a migration.
+func newMigrateCommand() *cobra.Command {
+	return newFamily("migrate", "Move from another broker, and find out first what would break",
+		newImportCommand(), newExportCommand(), newReportCommand(), newClearReportCommand(),
+		newDumpCommand(), newRecordCommand(), newReplayCommand(), newCompareCommand())
 }
 
-func newMigrateCommand() *cobra.Command {
-	family := newFamily("migrate", "Move from another broker, and find out first what would break")
-	for _, member := range migrateCommands {
-		family.AddCommand(member())
+func addRemoteFlags(cmd *cobra.Command) {
+	cmd.Flags().String("virtual-host", "", "the `HOST` that AMQP asks for")
+}
+
+// serviceBusHost returns the host of --url if it is a Service Bus namespace, in any of Azure's clouds.
+func (c *call) serviceBusHost() string {
+	if u, err := url.Parse(c.text("url")); err == nil && strings.Contains(strings.ToLower(u.Hostname()), ".servicebus.") {
+		return u.Hostname()
 	}
-	return family
+	return ""
+}
+
+// withAMQP runs work on an AMQP connection, which an interrupt breaks.
+func (c *call) withAMQP(work func(context.Context, *client.Conn) error) error {
+	ctx, flags := c.cmd.Context(), brokerFlagsOf(c.cmd)
+	dialer, err := flags.dialer()
+	if err != nil {
+		return err
+	}
+	dialer.Hostname = cmp.Or(c.text("virtual-host"), c.serviceBusHost())
+	dialing, cancel := withBrokerTimeout(ctx)
+	defer cancel()
+	conn, err := dialer.Dial(dialing, flags.url)
+	if err != nil {
+		return interruptedOr(ctx, err)
+	}
+	defer conn.Abort()
+	defer context.AfterFunc(ctx, conn.Abort)()
+	if err := work(ctx, conn); err != nil {
+		return interruptedOr(ctx, err)
+	}
+	closing, cancel := withBrokerTimeout(ctx)
+	defer cancel()
+	_ = conn.Close(closing) // the work is done and confirmed
+	return nil
 }

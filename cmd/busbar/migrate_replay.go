@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,41 +13,6 @@ import (
 	"github.com/busbar-mq/busbar/protocols/amqp/client"
 	"github.com/busbar-mq/busbar/server/config"
 )
-
-// messageFile is one that is being read.
-type messageFile struct {
-	*os.File
-	name string
-	// size is 0 unless it is a plain file, which can be read again.
-	size int64
-}
-
-func openMessageFile(name string) (*messageFile, error) {
-	if name == "-" {
-		return &messageFile{File: os.Stdin, name: "standard input"}, nil
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, usagef("%w", err)
-	}
-	f := &messageFile{File: file, name: name}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		f.size = info.Size()
-	}
-	return f, nil
-}
-
-// reader starts at the beginning. It tells a writer, unless that is nil, of all that it reads.
-func (f *messageFile) reader(watcher io.Writer) *traffic.Reader {
-	var from io.Reader = f.File
-	if f.size > 0 {
-		from = io.NewSectionReader(f, 0, f.size)
-	}
-	if watcher != nil {
-		from = io.TeeReader(from, watcher)
-	}
-	return traffic.NewReader(from, f.name)
-}
 
 // blameFile gives a fault of a message file its exit status, and says which flag would settle it.
 func blameFile(err error) error {

@@ -58,9 +58,6 @@ func report(c *call) error {
 
 func newClearReportCommand() *cobra.Command {
 	return apiCommand("clear", "Forget the report's findings and peaks", func(c *call) error {
-		if _, err := c.do(api.Request{Method: http.MethodDelete, Path: migrationPath}); err != nil {
-			return err
-		}
-		return c.result(object{"cleared": true}, "cleared the findings and peaks")
+		return c.act(api.Request{Method: http.MethodDelete, Path: migrationPath}, object{"cleared": true}, "cleared the findings and peaks")
 	})
 }

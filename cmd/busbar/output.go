@@ -8,13 +8,10 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
-
-	"github.com/busbar-mq/busbar/migrate"
 )
 
 // output prints a command's results, for people or as JSON. A write error is kept until flush.
@@ -58,22 +55,12 @@ func (o *output) result(value any, format string, args ...any) error {
 
 // jsonLine prints compact JSON. It escapes the characters that JSON lets through and terminals act on.
 func (o *output) jsonLine(text string) {
-	var line strings.Builder
-	for _, r := range strings.TrimSpace(text) {
-		if unicode.IsGraphic(r) {
-			line.WriteRune(r)
-			continue
+	fmt.Fprintln(o.out, replaceRunes(strings.TrimSpace(text), isInvisible, func(piece string) (escaped string) {
+		for _, unit := range utf16.Encode([]rune(piece)) {
+			escaped += fmt.Sprintf(`\u%04x`, unit)
 		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&line, `\u%04x`, unit)
-		}
-	}
-	fmt.Fprintln(o.out, line.String())
-}
-
-// oneLine escapes, as Go would, all that is not visible text or a space.
-func oneLine(text string) string {
-	return escape(text, func(r rune) bool { return !unicode.IsGraphic(r) })
+		return escaped
+	}))
 }
 
 // details prints an object with a line for each field.
@@ -142,13 +129,3 @@ func typedValue(v gjson.Result) string {
 		return value.String() + " (" + kind + ")"
 	}
 }
-
-func camelCase(flag string) string {
-	words := strings.Split(flag, "-")
-	for i, word := range words[1:] {
-		words[i+1] = strings.ToUpper(word[:1]) + word[1:]
-	}
-	return strings.Join(words, "")
-}
-
-var formatBytes = migrate.FormatBytes

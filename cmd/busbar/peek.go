@@ -89,7 +89,7 @@ func writeBody(c *call, path []string) error {
 	if isTerminal(c.cmd.OutOrStdout()) {
 		return errRawOnTerminal
 	}
-	response, err := c.client.Open(c.cmd.Context(), api.Request{Path: path})
+	response, err := c.open(api.Request{Path: path})
 	if err != nil {
 		return err
 	}

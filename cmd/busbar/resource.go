@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -54,11 +53,6 @@ func (r *resource) parentArguments() (text string) {
 		text += " " + strings.ToUpper(level.noun)
 	}
 	return text
-}
-
-// itemsOf returns the items of any collection's page.
-func itemsOf(page gjson.Result) []gjson.Result {
-	return slices.Concat(page.Get("items").Array(), page.Get(bridges.collection).Array())
 }
 
 func (r *resource) command() *cobra.Command {

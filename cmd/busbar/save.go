@@ -7,10 +7,21 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/busbar-mq/busbar/wal"
 )
 
-// save writes a file that gets its name only once it is whole, or standard output for "-". The command needs a --force flag.
+// fileCommand makes a command that writes the file that is its first argument.
+func fileCommand(use, short string, run func(*call) error) *cobra.Command {
+	cmd := apiCommand(use, short, run)
+	cmd.ValidArgsFunction = nil
+	cmd.Flags().Bool("force", false, "replace FILE if it exists")
+	return cmd
+}
+
+// save writes a file that gets its name only once it is whole, or standard output for "-". It is for a fileCommand.
 func (c *call) save(name string, write func(io.Writer) error) error {
 	if name == "-" {
 		if c.json {
@@ -37,17 +48,5 @@ func (c *call) save(name string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(name))
-}
-
-// syncFolder makes a new name last. Windows has no call for that.
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(folder.Sync(), folder.Close())
+	return wal.SyncFolderAt(filepath.Dir(name))
 }

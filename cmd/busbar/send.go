@@ -91,22 +91,11 @@ func readBody(ctx context.Context, words []string, stdin io.Reader) ([]byte, err
 	if len(words) > 0 {
 		return []byte(strings.Join(words, " ")), nil
 	}
-	var body []byte
-	done := make(chan error, 1)
-	go func() { // a read from the terminal cannot be interrupted
-		var err error
-		body, err = io.ReadAll(io.LimitReader(stdin, maxSendSize+1))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		if len(body) > maxSendSize {
-			return nil, errors.New("the body is larger than 1 GiB")
-		}
-		return body, err
+	body, err := abandonable(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, maxSendSize+1)) })
+	if len(body) > maxSendSize {
+		return nil, errors.New("the body is larger than 1 GiB")
 	}
+	return body, err
 }
 
 // draft checks the flags and returns the message, as yet without a body.

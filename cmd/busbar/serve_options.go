@@ -3,11 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -125,14 +121,18 @@ func (f *serveFlags) overrule(p *config.Process, flags *pflag.FlagSet) error {
 	return cmp.Or(f.cluster.overrule(&p.Cluster, flags), chooseByFlag(&p.LogLevel, flags.Lookup("log-level"), config.LogLevels), chooseByFlag(&p.LogJSON, flags.Lookup("log-format"), config.LogFormats))
 }
 
-func chooseByFlag[T any](setting *T, flag *pflag.Flag, choices map[string]T) error {
-	if !flag.Changed {
-		return nil
-	}
-	choice, known := choices[strings.ToLower(flag.Value.String())]
-	if !known {
-		return fmt.Errorf("--%s must be one of %s, not %q", flag.Name, strings.Join(slices.Sorted(maps.Keys(choices)), ", "), flag.Value)
-	}
-	*setting = choice
-	return nil
+const defaultDataDir = "./busbar-data"
+
+// folderFlags are shared by serve and cert, so that both find the same authority.
+type folderFlags struct {
+	data, tls string
+}
+
+func (f *folderFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.data, "data", defaultDataDir, "the broker keeps its messages in the folder `DIR`")
+	flags.StringVar(&f.tls, "tls-dir", "", "the local certificate authority is in the folder `DIR` (default tls in the data folder)")
+}
+
+func (f *folderFlags) tlsDir() string {
+	return cmp.Or(f.tls, server.DefaultTLSDir(f.data))
 }

@@ -127,10 +127,9 @@ func resubmit(c *call, source string) error {
 
 // work starts an operation on messages and follows its progress to the end.
 func (c *call) work(source, operation, done string, body object) error {
-	ctx := c.cmd.Context()
-	response, err := c.client.Open(ctx, api.Request{Method: http.MethodPost, Path: []string{"messages", source, operation}, Body: body})
+	response, err := c.open(api.Request{Method: http.MethodPost, Path: []string{"messages", source, operation}, Body: body})
 	if err != nil {
-		return interruptedOr(ctx, err)
+		return err
 	}
 	defer response.Body.Close()
 	bar := newProgress(c.cmd, func(n int64) string { return strconv.FormatInt(n, 10) })
@@ -143,7 +142,7 @@ func (c *call) work(source, operation, done string, body object) error {
 		}
 		if err := lines.Decode(&line); err != nil {
 			lost := &api.Unreachable{Err: errors.New("the connection to the broker was lost")}
-			return fmt.Errorf("%w; at least %s had been %s", interruptedOr(ctx, lost), plural(bar.done, "message"), done)
+			return fmt.Errorf("%w; at least %s had been %s", interruptedOr(c.cmd.Context(), lost), plural(bar.done, "message"), done)
 		}
 		bar.total = line.Total
 		bar.set(line.Done)

@@ -44,6 +44,9 @@ func (c column) abridged() column {
 	whole := c.cell
 	c.cell = func(item gjson.Result) string {
 		text := oneLine(whole(item))
+		if len(text) < maxColumnWidth && widthOf(text) < maxColumnWidth {
+			return text
+		}
 		for rest, width, state := text, 0, -1; rest != ""; {
 			_, after, cells, next := uniseg.FirstGraphemeClusterInString(rest, state)
 			if width += cells; width > maxColumnWidth || width == maxColumnWidth && after != "" {
@@ -54,6 +57,14 @@ func (c column) abridged() column {
 		return text
 	}
 	return c
+}
+
+// widthOf returns how many cells of a terminal text takes.
+func widthOf(text string) int {
+	if strings.ContainsFunc(text, func(r rune) bool { return !isVisibleASCII(r) }) {
+		return uniseg.StringWidth(text)
+	}
+	return len(text)
 }
 
 // table prints a list a page at a time. Its columns widen when a later page needs that.
@@ -77,7 +88,7 @@ func (t *table) print(items []gjson.Result) {
 		row := make([]string, len(t.columns))
 		for i, c := range t.columns {
 			row[i] = cmp.Or(oneLine(cell(c)), "-")
-			if width := uniseg.StringWidth(row[i]); width <= maxColumnWidth {
+			if width := widthOf(row[i]); width <= maxColumnWidth {
 				t.widths[i] = max(t.widths[i], width)
 			}
 		}
@@ -92,7 +103,7 @@ func (t *table) print(items []gjson.Result) {
 	}
 	for _, row := range rows {
 		for i, cell := range row {
-			padding := strings.Repeat(" ", max(0, t.widths[i]-uniseg.StringWidth(cell)))
+			padding := strings.Repeat(" ", max(0, t.widths[i]-widthOf(cell)))
 			if t.columns[i].numeric {
 				row[i] = padding + cell
 			} else if i < len(row)-1 {

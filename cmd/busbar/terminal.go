@@ -2,19 +2,15 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
-
-const progressInterval = 100 * time.Millisecond
 
 var errRawOnTerminal = usagef("--raw does not write to a terminal: redirect the output")
 
@@ -35,60 +31,29 @@ func (c *call) confirm(format string, args ...any) error {
 		return usagef("this would %s; add --yes to go ahead", action)
 	}
 	fmt.Fprintf(c.errOut, "This will %s. Go ahead? [y/N] ", action)
-	answers := make(chan string, 1)
-	go func() { // a read from the terminal cannot be interrupted
-		answer, _ := bufio.NewReader(c.cmd.InOrStdin()).ReadString('\n') // no answer is a no
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answers:
-		if slices.Contains([]string{"y", "yes"}, answer) {
-			return nil
-		}
-	case <-c.cmd.Context().Done():
+	answer, err := abandonable(c.cmd.Context(), func() ([]byte, error) { return bufio.NewReader(c.cmd.InOrStdin()).ReadBytes('\n') })
+	if errors.Is(err, errInterrupted) {
 		fmt.Fprintln(c.errOut)
+	}
+	if word := strings.ToLower(strings.TrimSpace(string(answer))); word == "y" || word == "yes" {
+		return nil
 	}
 	return errors.New("nothing was changed")
 }
 
-// progress is one line that is redrawn during long work, if it goes to a terminal.
-type progress struct {
-	out    io.Writer // nil if there is no terminal
-	format func(int64) string
-
-	done, total int64
-	drawnAt     time.Time
-	width       int
-}
-
-func newProgress(cmd *cobra.Command, format func(int64) string) *progress {
-	p := &progress{format: format}
-	if isTerminal(cmd.ErrOrStderr()) {
-		p.out = cmd.ErrOrStderr()
-	}
-	return p
-}
-
-// Write counts bytes as done.
-func (p *progress) Write(data []byte) (int, error) {
-	p.set(p.done + int64(len(data)))
-	return len(data), nil
-}
-
-func (p *progress) set(done int64) {
-	if p.done = done; p.out == nil || time.Since(p.drawnAt) < progressInterval {
-		return
-	}
-	text := p.format(done)
-	if p.total > 0 {
-		text = fmt.Sprintf("%3d%%  %s of %s", min(100, done*100/p.total), text, p.format(p.total))
-	}
-	p.drawnAt, p.width = time.Now(), max(p.width, len(text))
-	fmt.Fprintf(p.out, "\r%-*s", p.width, text)
-}
-
-func (p *progress) erase() {
-	if p.width > 0 {
-		fmt.Fprintf(p.out, "\r%*s\r", p.width, "")
+// abandonable waits for a read that cannot be interrupted, as one from a terminal, and leaves it behind if ctx ends.
+func abandonable(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, errInterrupted
 	}
 }

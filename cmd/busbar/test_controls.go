@@ -2,39 +2,13 @@ package main
 
 import (
 	"encoding/json"
-	"math"
 	"net/http"
-	"strconv"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/busbar-mq/busbar/migrate/faults"
 	api "github.com/busbar-mq/busbar/protocols/admin/client"
-	"github.com/busbar-mq/busbar/server"
-	"github.com/busbar-mq/busbar/server/config"
 )
-
-// testingFlags are those of serve that make a broker a place to try things out.
-type testingFlags struct {
-	controls, record bool
-	recordSize       string
-}
-
-func (f *testingFlags) register(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.controls, "test-controls", false, `allow "busbar test": resetting the broker, moving its clock and provoking faults`)
-	flags.BoolVar(&f.record, "record", false, `record every message that is sent, for "busbar migrate record"`)
-	flags.StringVar(&f.recordSize, "record-size", "1GiB", "keep `SIZE` of the latest recorded messages on disk")
-}
-
-func (f *testingFlags) apply(o *server.Options, flags *pflag.FlagSet) (err error) {
-	if o.TestControls = f.controls; f.record {
-		o.RecordSize, err = config.Spelling{}.ReadSize("--record-size", f.recordSize)
-	} else if onCommandLine(flags, "record-size") {
-		err = usagef("--record-size needs --record")
-	}
-	return err
-}
 
 var (
 	clockPath  = []string{"test", "clock"}
@@ -46,10 +20,7 @@ func newTestCommand() *cobra.Command {
 		if err := c.confirm("erase every message and entity of the broker"); err != nil {
 			return err
 		}
-		if _, err := c.do(api.Request{Method: http.MethodPost, Path: []string{"test", "reset"}, Body: object{}}); err != nil {
-			return err
-		}
-		return c.result(object{"reset": true}, "reset the broker")
+		return c.act(api.Request{Method: http.MethodPost, Path: []string{"test", "reset"}, Body: object{}}, object{"reset": true}, "reset the broker")
 	})
 	addYes(reset)
 	advance := apiCommand("advance DURATION", "Move the clock forward, so that locks, delays, expiry and idle limits fire", func(c *call) error {
@@ -100,37 +71,14 @@ func newFaultCommand() *cobra.Command {
 	add.Flags().String("delay", "", "the `DURATION` of a latency")
 	completeFlag(add, "on", faults.OnSend, faults.OnSettle)
 
-	list := apiCommand("list", "List the faults, with how often each has struck", func(c *call) error {
-		page, err := c.do(api.Request{Path: faultsPath})
-		if err == nil {
-			t := c.newTable(faultColumns)
-			t.print(itemsOf(page))
-			t.noteIfEmpty()
-		}
-		return err
-	})
+	list := apiCommand("list", "List the faults, with how often each has struck", func(c *call) error { return c.listWhole(faultsPath, faultColumns) })
 	remove := apiCommand("remove ID", "Remove a fault", func(c *call) error {
-		if _, err := c.do(api.Request{Method: http.MethodDelete, Path: []string{"test", "faults", c.args[0]}}); err != nil {
-			return err
-		}
-		return c.result(object{"removed": true}, "removed fault %s", c.args[0])
+		return c.act(api.Request{Method: http.MethodDelete, Path: []string{"test", "faults", c.args[0]}}, object{"removed": true}, "removed fault %s", c.args[0])
 	})
 	removeAll := apiCommand("clear", "Remove all faults", func(c *call) error {
-		if _, err := c.do(api.Request{Method: http.MethodDelete, Path: faultsPath}); err != nil {
-			return err
-		}
-		return c.result(object{"cleared": true}, "removed all faults")
+		return c.act(api.Request{Method: http.MethodDelete, Path: faultsPath}, object{"cleared": true}, "removed all faults")
 	})
 	return newFamily("fault", "Provoke the failures that clients meet in production", add, list, remove, removeAll)
-}
-
-// finite returns the value of a flag that holds a float, which JSON and arithmetic can use.
-func (c *call) finite(flag string) (float64, error) {
-	n, err := strconv.ParseFloat(c.text(flag), 64)
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) || n < 0 {
-		return 0, usagef("--%s must be a number that is not negative", flag)
-	}
-	return n, nil
 }
 
 func addFault(c *call) error {
