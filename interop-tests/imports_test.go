@@ -79,7 +79,7 @@ func TestBinaryHasNoTestDependencies(t *testing.T) {
 	}
 }
 
-// Once any code can call a method by its name, the linker must keep every exported method: a fifth of the binary.
+// Once any code can call a method by its name, the linker must keep every exported method, which adds a tenth to the binary.
 // With -ldflags=-dumpdep, the first line that says ReflectMethod shows who is to blame.
 func TestTheLinkerDropsUnusedMethods(t *testing.T) {
 	binary, err := os.ReadFile(harness.Binary())
