@@ -97,6 +97,7 @@ func TestReplayOptions(t *testing.T) {
 		`{"queue":"a","time":"2020-01-01T00:00:03Z","value":"second"}`)
 	stdout, stderr := s.exit(0, "migrate replay", old)
 	s.has(stdout+stderr, "replayed 2 messages, and skipped 1", "1 message had expired")
+	s.await("counts.active", "1", "queue show a") // until then, the expired one can still be seen
 	s.same(s.values("body.text", "peek a"), "second")
 
 	began := time.Now()
