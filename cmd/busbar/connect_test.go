@@ -137,23 +137,24 @@ func TestMistakesAreExplained(t *testing.T) {
 	listener.Close()
 	s := shell{t, "amqp://" + listener.Addr().String()}
 	for line, want := range map[string]string{
-		"send q hello":               `start one with "busbar serve"`,
-		"receive q":                  `start one with "busbar serve"`,
-		"perf":                       `start one with "busbar serve"`,
-		"send":                       "name a queue or topic",
-		"send q x --priority 10":     "from 0 to 9",
-		"send q x --ttl 1us":         "--ttl",
-		"send q x --ttl 50d":         "49 days",
-		"send q x --ttl 5":           "with its unit",
-		"send q x -p novalue":        "NAME=VALUE",
-		"send q x -p a=1 -p a=2":     "twice",
-		"send q --persistent false":  "--persistent=false",
-		"perf --persistent false":    "--persistent=false",
-		"receive q --selector a = 1": `not also "="`,
-		"receive q --count 0":        "at least 1",
-		"perf --consumers 0":         "needs a count",
-		"perf --size 1":              "the size must be",
-		"perf a b --producers 1":     "more destinations",
+		"send q hello":                 `start one with "busbar serve"`,
+		"receive q":                    `start one with "busbar serve"`,
+		"perf":                         `start one with "busbar serve"`,
+		"send":                         "name a queue or topic",
+		"send q x --priority 10":       "from 0 to 9",
+		"send q x --ttl 1us":           "--ttl",
+		"send q x --ttl 50d":           "49 days",
+		"send q x --ttl 5":             "with its unit",
+		"send q x -p novalue":          "NAME=VALUE",
+		"send q x -p a=1 -p a=2":       "twice",
+		"send q --persistent false":    "--persistent=false",
+		"perf --persistent false":      "--persistent=false",
+		"receive q --selector a = 1":   `not also "="`,
+		"receive q --count 0":          "at least 1",
+		"perf --consumers 0":           "needs a count",
+		"perf --size 1":                "the size must be",
+		"perf a b --spread 60000":      "from 1 to 65535 destinations",
+		"perf --producers 0 --depth 1": "needs both",
 	} {
 		s.wantError(line, want)
 	}
@@ -170,6 +171,9 @@ func TestPerf(t *testing.T) {
 		{"topic -n 500 --topic --consumers 3", 500, 1500},
 		{"selected -n 500 --topic --selectors --consumers 4", 500, 500},
 		{"large -n 4 --size 3000000", 4, 4},
+		{"spread -n 200 --spread 40 --producers 3 --consumers 2", 200, 200},
+		{"news -n 30 --spread 3 --topic --consumers 6", 30, 60},
+		{"mixed -n 300 --mixed --depth 100 --consumers 2", 300, 300},
 		{"paced -n 20 --rate 2000", 20, 20},
 		{"backlog -n 2500 --consumers 0 --size 16", 2500, 0},
 		{"backlog -n 700 --producers 0", 0, 700},
@@ -180,7 +184,7 @@ func TestPerf(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", c.args, got, err)
 		}
 	}
-	s.run("", "perf timed --warmup 10ms --duration 50ms")
+	s.run("", "perf timed --depth 10 --warmup 10ms --duration 50ms")
 	s.wantError("perf backlog -n 1 --producers 0 --timeout 1s", "1 missing")
 
 	s.run("", "send shared precious")

@@ -17,6 +17,7 @@ func newPerfCommand() *cobra.Command {
 	var o perf.Options
 	var broker brokerFlags
 	var asJSON bool
+	var spread int
 	cmd := &cobra.Command{
 		Use:   "perf [DESTINATION...]",
 		Short: "Measure the throughput and latency of any AMQP 1.0 broker",
@@ -38,6 +39,11 @@ is the queue "perf" unless you name others; nothing else should be using it.`,
 			}
 			if len(args) == 0 {
 				o.Destinations = []string{"perf"}
+			}
+			if spread < 0 || spread > perf.MaxDestinations {
+				return fmt.Errorf("--spread must be from 0 to %d", perf.MaxDestinations)
+			} else if spread > 0 {
+				o.Destinations, o.Sources = numbered(o.Destinations, spread), numbered(o.Sources, spread)
 			}
 			dialer, err := broker.dialer()
 			if err != nil {
@@ -67,12 +73,24 @@ is the queue "perf" unless you name others; nothing else should be using it.`,
 	flags.IntVar(&o.Consumers, "consumers", 1, "consumer connections; 0 fills a backlog of --count messages")
 	flags.IntVar(&o.Rate, "rate", 0, "messages a second from all producers together (default no limit)")
 	flags.BoolVar(&o.Selectors, "selectors", false, "give each consumer a selector, so that each message matches one")
+	flags.IntVar(&spread, "spread", 0, "use `N` destinations, NAME-1 to NAME-N, in place of each")
+	flags.BoolVar(&o.Mixed, "mixed", false, "vary the size, priority and time to live, and make the second consumer slow")
+	flags.Int64Var(&o.Depth, "depth", 0, "messages that consumers leave waiting at each destination until the producers end")
 	flags.Int64VarP(&o.Count, "count", "n", 0, "messages to send, or to drain, in place of --warmup and --duration")
 	flags.DurationVar(&o.Warmup, "warmup", 2*time.Second, "how long to run before measuring")
 	flags.DurationVar(&o.Duration, "duration", 10*time.Second, "how long to measure")
 	flags.DurationVar(&o.Timeout, "timeout", 10*time.Second, "how long to wait without progress")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
+}
+
+func numbered(names []string, count int) (all []string) {
+	for _, name := range names {
+		for n := range count {
+			all = append(all, fmt.Sprint(name, "-", n+1))
+		}
+	}
+	return all
 }
 
 func printPerfResult(out io.Writer, r *perf.Result) error {

@@ -42,6 +42,8 @@ type Conn struct {
 	out        []byte
 	links      map[uint16]*link // by our channel
 	answered   map[uint16]*link // by the broker's channel
+	stirred    []*link          // those that the frames being handled have news for
+	readsAhead bool             // some receiver does
 	closing    bool
 	unwritable bool
 	err        error
@@ -123,7 +125,9 @@ func (c *Conn) fail(err error) {
 	c.err = err
 	c.socket.Close()
 	close(c.done)
-	c.wakeLinks()
+	for _, l := range c.links {
+		signal(l.wake)
+	}
 }
 
 // contain is deferred by the goroutine that reads.
@@ -136,10 +140,20 @@ func (c *Conn) contain(onPanic func(any) error) {
 	}
 }
 
-func (c *Conn) wakeLinks() {
-	for _, l := range c.links {
+// stir notes that a link has news. It is woken once all the frames of a read are handled.
+func (c *Conn) stir(l *link) {
+	if !l.stirred {
+		l.stirred, c.stirred = true, append(c.stirred, l)
+	}
+}
+
+func (c *Conn) wakeStirred() {
+	for _, l := range c.stirred {
+		l.stirred = false
 		signal(l.wake)
 	}
+	clear(c.stirred)
+	c.stirred = c.stirred[:0]
 }
 
 func signal(ch chan<- struct{}) {
@@ -199,6 +213,9 @@ func (c *Conn) read() error {
 func (c *Conn) congested() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.readsAhead {
+		return false
+	}
 	for _, l := range c.links {
 		if r := l.receiver; r != nil && r.readAhead > 0 && r.start >= r.readAhead && !l.detachSent {
 			return !c.closing && !c.unwritable && c.err == nil
@@ -226,7 +243,7 @@ func (c *Conn) handleFrames(buf []byte) (used, need int, err error) {
 	for {
 		f, size, err := frame.Split(buf[used:], maxFrameSize)
 		if errors.Is(err, frame.ErrIncomplete) {
-			if c.wakeLinks(); len(c.out) > queued {
+			if c.wakeStirred(); len(c.out) > queued {
 				signal(c.replies)
 			}
 			return used, size, nil
@@ -259,6 +276,7 @@ func (c *Conn) handle(f frame.Frame) error {
 			return errors.New("the broker began a session that was not asked for")
 		}
 		c.answered[f.Channel] = l
+		c.stir(l)
 		l.nextIncomingID, l.window = begin.NextOutgoingID, begin.IncomingWindow
 		return nil
 	default:
@@ -269,6 +287,7 @@ func (c *Conn) handle(f frame.Frame) error {
 		if c.closing {
 			return nil // nothing may be sent after a close, so there is no reply to make
 		}
+		c.stir(l)
 		return l.handle(performative, f)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/busbar-mq/busbar/core/encoding"
@@ -14,6 +15,9 @@ import (
 
 // sessionWindow is wide open, because link credit is what bounds the traffic.
 const sessionWindow = 1 << 30
+
+// manyLinks is how many make it worth a wait for the output of the others.
+const manyLinks = 8
 
 // Destination is a queue or a topic.
 type Destination struct {
@@ -53,6 +57,7 @@ type link struct {
 	conn     *Conn
 	channel  uint16
 	wake     chan struct{}
+	stirred  bool    // it is in conn.stirred
 	sender   *Sender // one of these two is set
 	receiver *Receiver
 
@@ -79,6 +84,7 @@ func (l *link) attach(ctx context.Context, c *Conn, attach *frame.Attach) error 
 	}
 	l.conn, l.wake = c, make(chan struct{}, 1)
 	c.links[l.channel] = l
+	c.readsAhead = c.readsAhead || l.receiver != nil && l.receiver.readAhead > 0
 	attach.Name = cmp.Or(attach.Name, "busbar-"+rand.Text())
 	c.out = (&frame.Begin{IncomingWindow: sessionWindow, OutgoingWindow: sessionWindow}).Append(c.out, l.channel)
 	c.out = attach.Append(c.out, l.channel)
@@ -120,6 +126,12 @@ func (l *link) sleep(ctx context.Context) error {
 }
 
 func (l *link) flush() {
+	if len(l.conn.out) > 0 && len(l.conn.links) >= manyLinks {
+		// One read wakes many links. Letting them run first makes one write of all their answers.
+		l.conn.mu.Unlock()
+		runtime.Gosched()
+		l.conn.mu.Lock()
+	}
 	if len(l.conn.out) > 0 {
 		l.conn.mu.Unlock()
 		_ = l.conn.Flush() // its error is conn.err, which callers check
@@ -283,6 +295,5 @@ func (l *link) onEnd(f frame.Frame) error {
 	l.queueEnd()
 	delete(l.conn.links, l.channel)
 	delete(l.conn.answered, f.Channel)
-	signal(l.wake)
 	return nil
 }

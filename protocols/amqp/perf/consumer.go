@@ -8,28 +8,40 @@ import (
 	"github.com/busbar-mq/busbar/protocols/amqp/client"
 )
 
+const (
+	// slowPause is how long a slow consumer holds each batch.
+	slowPause = 50 * time.Millisecond
+	// depthPause is how long a consumer waits for the queue to be deep enough again.
+	depthPause = time.Millisecond
+	// priorities is how many JMS has.
+	priorities = 10
+)
+
+// consumer reads one link.
 type consumer struct {
 	run      *run
 	receiver *client.Receiver
 	from     *destination
 	shard    uint64
+	slow     bool
 	ledger   *ledger
 	progress map[stream]*progress
 
 	faults  Faults
-	latency histogram
+	latency *histogram    // its connection's
 	lastAt  time.Duration // when the latest message came
 }
 
 // progress is what one consumer has had from one producer.
 type progress struct {
-	next uint64
+	next [priorities]uint64
 	seen *numberSet // in the ledger
 }
 
 func (r *run) newConsumer(n int) *consumer {
 	from := r.destinations[n%len(r.destinations)]
-	c := &consumer{run: r, from: from, ledger: &from.ledger, progress: map[stream]*progress{}}
+	c := &consumer{run: r, from: from, ledger: &from.ledger, progress: map[stream]*progress{}, latency: &r.latencies[n%r.Consumers]}
+	c.slow = r.Mixed && n/len(r.destinations) == 1
 	if r.Topic || r.Selectors {
 		c.ledger = &ledger{streams: map[stream]*numberSet{}}
 	}
@@ -39,7 +51,9 @@ func (r *run) newConsumer(n int) *consumer {
 	return c
 }
 
-func (r *run) addConsumer(ctx context.Context, n int) error {
+func (r *run) addConsumer(ctx context.Context, conn *client.Conn, n int) (err error) {
+	ctx, cancel := r.withTimeout(ctx)
+	defer cancel()
 	c := r.newConsumer(n)
 	options := client.ReceiverOptions{Prefetch: r.prefetch()}
 	if r.Selectors {
@@ -49,23 +63,25 @@ func (r *run) addConsumer(ctx context.Context, n int) error {
 	if len(r.Sources) > 0 {
 		source.Address = r.Sources[n%len(r.Sources)]
 	}
-	conn, err := r.dial(ctx)
-	if err != nil {
-		return err
-	}
 	c.receiver, err = conn.NewReceiver(ctx, source, options)
-	r.consumers = append(r.consumers, c)
+	r.consumers[n] = c
 	return err
 }
 
 // consume receives until ctx ends.
 func (c *consumer) consume(ctx context.Context) error {
 	for {
+		for c.run.Depth > 0 && c.from.waiting() < c.run.Depth && c.run.producing.Load() > 0 {
+			time.Sleep(depthPause)
+		}
 		batch, err := c.receiver.Receive(ctx)
 		if err != nil && ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if c.slow {
+			sleep(ctx, slowPause)
 		}
 		wanted := c.claim(len(batch))
 		checked := c.check(batch[:wanted])
@@ -108,6 +124,7 @@ func (c *consumer) check(batch []client.Delivery) (checked int) {
 			p = &progress{seen: c.ledger.of(m.stream)}
 			c.progress[m.stream] = p
 		}
+		next := &p.next[c.run.shapes[m.seq%uint64(len(c.run.shapes))].priority]
 		switch {
 		case m.seq%shards != c.shard:
 			c.faults.Misrouted++
@@ -115,15 +132,23 @@ func (c *consumer) check(batch []client.Delivery) (checked int) {
 		case !p.seen.add(m.seq / shards):
 			c.faults.Duplicated++
 			continue
-		case m.seq < p.next:
+		case m.seq < *next:
 			c.faults.OutOfOrder++
 		}
-		p.next = m.seq + 1
+		*next = m.seq + 1
 		fresh++
 		if measuring {
-			c.latency.add(now - m.sentAt)
+			c.record(now - m.sentAt)
 		}
 	}
 	c.from.received.Add(fresh)
 	return checked
+}
+
+func (c *consumer) record(micros uint32) {
+	c.latency.add(micros)
+	if c.run.Observe != nil {
+		latency := time.Duration(micros) * time.Microsecond
+		c.run.Observe(c.run.start.Add(c.lastAt-latency), latency)
+	}
 }

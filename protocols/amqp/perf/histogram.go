@@ -3,6 +3,7 @@ package perf
 import (
 	"math"
 	"math/bits"
+	"sync/atomic"
 )
 
 // precisionBits keeps a bucket narrower than 1% of its values.
@@ -11,9 +12,10 @@ const precisionBits = 7
 // histogram counts microseconds in buckets that widen as the values grow.
 type histogram [(33 - precisionBits) << precisionBits]int64
 
+// add may be called side by side.
 func (h *histogram) add(micros uint32) {
 	shift := max(bits.Len32(micros)-precisionBits-1, 0)
-	h[shift<<precisionBits+int(micros>>shift)]++
+	atomic.AddInt64(&h[shift<<precisionBits+int(micros>>shift)], 1)
 }
 
 func (h *histogram) merge(other *histogram) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"math"
 	"math/rand/v2"
 
 	"github.com/busbar-mq/busbar/core/encoding"
@@ -58,13 +59,13 @@ type template struct {
 	id, shard, mark []byte
 }
 
-func newTemplate(o *Options, address string) (*template, error) {
-	body := make([]byte, o.Size)
+func newTemplate(o *Options, s shape, address string) (*template, error) {
+	body := make([]byte, s.size)
 	for i := range body {
 		body[i] = byte(rand.Uint32()) // so that compression gains nothing
 	}
 	draft := message.Draft{
-		Header:      &message.Header{Durable: o.Persistent, Priority: message.DefaultPriority},
+		Header:      &message.Header{Durable: o.Persistent, Priority: s.priority, TTL: uint32(min(s.ttl.Milliseconds(), math.MaxInt32))},
 		Annotations: message.JMSAnnotations(o.Topic, message.JMSBytesMessage),
 		Fields: message.Fields{
 			message.MessageID:   encoding.AppendString(nil, append([]byte(idPrefix), bytes.Repeat([]byte("0"), 2*idSize)...)),

@@ -3,7 +3,6 @@
 package perf
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -20,12 +19,16 @@ type run struct {
 	Options
 	id           uint32
 	start        time.Time
-	conns        []*client.Conn
+	shapes       []shape
+	lead         int64          // how many messages may wait at a destination before its producers pause
+	conns        []*client.Conn // the consumers', then the producers'
+	latencies    []histogram    // one for each consumer connection
 	destinations []*destination
 	producers    []*producer
 	consumers    []*consumer
 
 	measuring, timeUp atomic.Bool
+	producing         atomic.Int64 // producers that have not ended
 	claimed           atomic.Int64 // messages taken by a drain
 }
 
@@ -36,6 +39,14 @@ type destination struct {
 	ledger ledger // shared by competing consumers
 
 	sent, received atomic.Int64
+}
+
+// waiting returns how many messages the consumers have yet to get.
+func (d *destination) waiting() int64 {
+	if d.copies == 0 {
+		return 0
+	}
+	return d.sent.Load() - d.received.Load()/d.copies
 }
 
 // reading is how many messages had got through at some time after the start.
@@ -68,9 +79,9 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 }
 
 func newRun(o Options) *run {
-	r := &run{Options: o, id: rand.Uint32N(1 << runBits)}
+	r := &run{Options: o, id: rand.Uint32N(1 << runBits), shapes: o.shapes(), lead: o.backlog(), latencies: make([]histogram, o.Consumers)}
 	for n, address := range o.Destinations {
-		consumers := share(int64(o.Consumers), n, len(o.Destinations))
+		consumers := share(int64(o.links(o.Consumers)), n, len(o.Destinations))
 		d := &destination{Destination: client.Destination{Address: address, Topic: o.Topic}, copies: min(consumers, 1), shards: 1}
 		d.ledger.streams = map[stream]*numberSet{}
 		if o.Selectors {
@@ -83,41 +94,11 @@ func newRun(o Options) *run {
 	return r
 }
 
-// connect attaches the consumers first, so that subscribers miss nothing.
-func (r *run) connect(ctx context.Context) error {
-	for n := range r.Consumers + r.Producers {
-		ctx, cancel := r.withTimeout(ctx)
-		var err error
-		if n < r.Consumers {
-			err = r.addConsumer(ctx, n)
-		} else {
-			err = r.addProducer(ctx, n-r.Consumers)
-		}
-		if cancel(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("the broker did not answer within %v", r.Timeout))
-}
-
-func (r *run) dial(ctx context.Context) (*client.Conn, error) {
-	conn, err := r.Dialer.Dial(ctx, r.URL)
-	if err == nil {
-		r.conns = append(r.conns, conn)
-	}
-	return conn, err
-}
-
 // load runs the producers and consumers, and returns the two ends of the measured part.
 func (r *run) load(ctx context.Context) (from, to reading, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	var workers sync.WaitGroup
-	var producing atomic.Int64
-	producing.Store(int64(r.Producers))
+	r.producing.Store(int64(r.Producers))
 	r.measuring.Store(!r.timed())
 	r.start = time.Now()
 	for _, c := range r.consumers {
@@ -132,11 +113,11 @@ func (r *run) load(ctx context.Context) (from, to reading, err error) {
 			if err := p.produce(ctx); err != nil {
 				stop(err)
 			}
-			producing.Add(-1)
+			r.producing.Add(-1)
 		})
 	}
 
-	from, to, err = r.watch(ctx, func() bool { return producing.Load() > 0 })
+	from, to, err = r.watch(ctx)
 	stop(err)
 	// A worker may be stuck in a write to a broker that no longer reads.
 	defer time.AfterFunc(r.Timeout, r.abort).Stop()
@@ -151,36 +132,52 @@ func (r *run) timed() bool { return r.Count == 0 && r.Producers > 0 }
 func (r *run) drainsAll() bool { return r.Count == 0 && r.Producers == 0 }
 
 // watch times the run, and returns once every message is in or no more come.
-func (r *run) watch(ctx context.Context, producing func() bool) (from, to reading, err error) {
+func (r *run) watch(ctx context.Context) (from, to reading, err error) {
+	producing := func() bool { return r.producing.Load() > 0 }
 	if r.timed() {
+		if !r.await(ctx, func() bool { return r.Depth == 0 || r.received() > 0 }) { // the warm-up starts at full depth
+			return from, to, r.stuck()
+		}
 		sleep(ctx, r.Warmup)
 		r.measuring.Store(true)
 		from = r.read()
-		sleep(ctx, r.Duration)
+		select {
+		case <-ctx.Done():
+		case <-r.Until:
+		case <-time.After(r.Duration):
+		}
 		to = r.read()
 		r.measuring.Store(false)
 		r.timeUp.Store(true)
 	}
-	patience := r.Timeout
-	if r.Rate > 0 {
-		patience += time.Second / time.Duration(r.Rate)
-	}
-	for last, lastAt := int64(0), time.Now(); ctx.Err() == nil && (producing() || r.drainsAll() || r.outstanding() > 0); {
-		if progress := r.confirmed() + r.received(); progress != last {
-			last, lastAt = progress, time.Now()
-		} else if time.Since(lastAt) > patience {
-			if producing() {
-				return from, to, fmt.Errorf("stuck: nothing was confirmed or delivered for %v, after %d sends and %d deliveries",
-					r.Timeout, r.confirmed(), r.received())
-			}
-			break
-		}
-		sleep(ctx, pollInterval)
+	if !r.await(ctx, func() bool { return !producing() && !r.drainsAll() && r.outstanding() == 0 }) && producing() {
+		return from, to, r.stuck()
 	}
 	if !r.timed() {
 		to = r.read()
 	}
 	return from, to, context.Cause(ctx)
+}
+
+// await waits until done or the end of ctx, and returns false if progress stops first.
+func (r *run) await(ctx context.Context, done func() bool) bool {
+	patience := r.Timeout
+	if r.Rate > 0 {
+		patience += time.Second / time.Duration(r.Rate)
+	}
+	for last, lastAt := int64(0), time.Now(); ctx.Err() == nil && !done(); sleep(ctx, pollInterval) {
+		if progress := r.confirmed() + r.received(); progress != last {
+			last, lastAt = progress, time.Now()
+		} else if time.Since(lastAt) > patience {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) stuck() error {
+	return fmt.Errorf("stuck: nothing was confirmed or delivered for %v, after %d sends and %d deliveries",
+		r.Timeout, r.confirmed(), r.received())
 }
 
 func sleep(ctx context.Context, d time.Duration) {
@@ -199,7 +196,9 @@ func (r *run) read() reading {
 
 func (r *run) confirmed() (n int64) {
 	for _, p := range r.producers {
-		n += int64(p.sender.Confirmed())
+		for _, o := range p.outlets {
+			n += int64(o.sender.Confirmed())
+		}
 	}
 	return n
 }
@@ -220,24 +219,4 @@ func (r *run) outstanding() (n int64) {
 		n += max(d.sent.Load()*d.copies-d.received.Load(), 0)
 	}
 	return n
-}
-
-func (r *run) close(ctx context.Context) error {
-	ctx, cancel := r.withTimeout(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, r.abort)()
-	var err error
-	for _, c := range r.consumers {
-		err = cmp.Or(err, c.receiver.Close(ctx))
-	}
-	for _, conn := range r.conns {
-		err = cmp.Or(err, conn.Close(ctx))
-	}
-	return cmp.Or(context.Cause(ctx), err)
-}
-
-func (r *run) abort() {
-	for _, conn := range r.conns {
-		conn.Abort()
-	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTemplateIsAValidMessage(t *testing.T) {
-	template, err := newTemplate(&Options{Size: 100, Persistent: true}, "orders")
+	template, err := newTemplate(&Options{Persistent: true}, shape{size: 100}, "orders")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,6 +49,8 @@ func TestCheck(t *testing.T) {
 		{"lost", queue, [][]uint64{{0, 1}, {2}}, Faults{Missing: 1}},
 		{"a duplicate does not hide a loss", queue, [][]uint64{{0, 1}, {1, 3}}, Faults{Missing: 1, Duplicated: 1}},
 		{"swapped", queue, [][]uint64{{0, 2, 1, 3}}, Faults{OutOfOrder: 1}},
+		{"a priority overtakes", Options{Producers: 1, Mixed: true}, [][]uint64{{3, 0, 2, 1}}, Faults{}},
+		{"swapped within a priority", Options{Producers: 1, Mixed: true}, [][]uint64{{3, 2, 0, 1}}, Faults{OutOfOrder: 1}},
 		{"topic", topic, [][]uint64{{0, 1, 2, 3}, {0, 1, 2, 3}}, Faults{}},
 		{"topic that shares", topic, [][]uint64{{0, 1}, {2, 3}}, Faults{Missing: 4}},
 		{"selectors", Options{Producers: 1, Selectors: true}, [][]uint64{{0, 2}, {1, 3}}, Faults{}},
@@ -57,7 +59,7 @@ func TestCheck(t *testing.T) {
 		{"drain to a count", Options{Count: 2}, [][]uint64{{0}, {3}}, Faults{}},
 		{"drain short of its count", Options{Count: 4}, [][]uint64{{0, 1, 2}}, Faults{Missing: 1}},
 	} {
-		c.options.Destinations, c.options.Consumers = []string{"d"}, len(c.received)
+		c.options.Destinations, c.options.Consumers, c.options.Size = []string{"d"}, len(c.received), MinSize
 		r := newRun(c.options)
 		r.destinations[0].sent.Store(4)
 		for n, seqs := range c.received {
@@ -71,7 +73,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestCheckStopsAtMessagesOfOthers(t *testing.T) {
-	r := newRun(Options{Destinations: []string{"d"}, Producers: 1, Consumers: 1})
+	r := newRun(Options{Destinations: []string{"d"}, Producers: 1, Consumers: 1, Size: MinSize})
 	for _, other := range [][]client.Delivery{deliveries(r.id^1, 0), {{Message: []byte("a real order, of some length")}}, {{}}} {
 		if n := r.newConsumer(0).check(slices.Concat(deliveries(r.id, 0), other, deliveries(r.id, 1))); n != 1 {
 			t.Errorf("took %d messages, want 1", n)

@@ -49,9 +49,11 @@ func (f Faults) Err() error {
 func (r *run) result(from, to reading) *Result {
 	result := &Result{Sent: r.confirmed(), Received: r.received(), Faults: Faults{Missing: r.outstanding()}}
 	var latency histogram
+	for n := range r.latencies {
+		latency.merge(&r.latencies[n])
+	}
 	var lastAt time.Duration
 	for _, c := range r.consumers {
-		latency.merge(&c.latency)
 		lastAt = max(lastAt, c.lastAt)
 		result.Duplicated += c.faults.Duplicated
 		result.OutOfOrder += c.faults.OutOfOrder

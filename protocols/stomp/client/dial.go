@@ -32,6 +32,8 @@ type Dialer struct {
 	ClientID string
 	// OnPanic, unless nil, is given a panic of the goroutine that reads. The connection then ends with the error that it returns.
 	OnPanic func(value any) error
+	// Socket, unless nil, opens the connection in place of TCP or TLS.
+	Socket func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Dial connects to HOST:PORT and logs in. ctx covers only that.
@@ -40,7 +42,9 @@ func (d Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
 		return nil, errors.New("STOMP cannot log in with a line end or a NUL in the user, password, virtual host or client ID")
 	}
 	dial := (&net.Dialer{}).DialContext
-	if d.TLS != nil {
+	if d.Socket != nil {
+		dial = d.Socket
+	} else if d.TLS != nil {
 		dial = (&tls.Dialer{Config: d.TLS}).DialContext
 	}
 	socket, err := dial(ctx, "tcp", address)
