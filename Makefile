@@ -74,7 +74,7 @@ venv: need-python
 
 # BENCH holds the benchmark's arguments.
 bench: build
-	go run ./interop-tests/bench $(BENCH)
+	go run ./interop-tests/bench --python "$(VENV)/bin/python" $(BENCH)
 
 need-go:
 	$(call need,go,install Go 1.26 or later)

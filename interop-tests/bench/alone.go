@@ -22,7 +22,10 @@ const (
 )
 
 // figure is one line of the result of a workload that only Busbar runs.
-type figure struct{ name, value string }
+type figure struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
 
 func empty(ctx context.Context, b *bench) ([]figure, error) {
 	s, err := b.newServer(busbar)

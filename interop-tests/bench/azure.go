@@ -36,11 +36,15 @@ type azureReceiver interface {
 	CompleteMessage(context.Context, *azservicebus.ReceivedMessage, *azservicebus.CompleteMessageOptions) error
 }
 
-func (l azureLoad) run(ctx context.Context, b *bench, s *server, queue string) (result perf.Result, err error) {
+func (s *server) connectionString() string {
+	return "Endpoint=sb://" + s.Address + ";SharedAccessKeyName=bench;SharedAccessKey=bench;UseDevelopmentEmulator=true"
+}
+
+func (l azureLoad) run(ctx context.Context, b *bench, s *server, w *workload) (result perf.Result, err error) {
+	queue := w.name
 	var clients [2]*azservicebus.Client
 	for i := range clients {
-		clients[i], err = azservicebus.NewClientFromConnectionString(
-			"Endpoint=sb://"+s.Address+";SharedAccessKeyName=bench;SharedAccessKey=bench;UseDevelopmentEmulator=true",
+		clients[i], err = azservicebus.NewClientFromConnectionString(s.connectionString(),
 			&azservicebus.ClientOptions{RetryOptions: azservicebus.RetryOptions{MaxRetries: -1}})
 		if err != nil {
 			return result, err
@@ -61,7 +65,7 @@ func (l azureLoad) run(ctx context.Context, b *bench, s *server, queue string) (
 		return result, err
 	}
 	// Order is not checked: the SDK gives back a message that comes between two calls to receive.
-	return b.runStream(ctx, newStream(azureLead+10*int64(l.batch), false), b.warmup,
+	return b.runStream(ctx, newStream(l.lead(), false), b.warmup,
 		func(ctx context.Context, s *stream) (err error) {
 			for err == nil && s.goesOn() {
 				err = l.send(ctx, sender, s)
@@ -75,6 +79,8 @@ func (l azureLoad) run(ctx context.Context, b *bench, s *server, queue string) (
 			return err
 		})
 }
+
+func (l azureLoad) lead() int64 { return azureLead + 10*int64(l.batch) }
 
 func (l azureLoad) send(ctx context.Context, sender *azservicebus.Sender, s *stream) error {
 	next := func() *azservicebus.Message {
@@ -120,7 +126,9 @@ func manyIDs(ctx context.Context, b *bench) (figures []figure, err error) {
 	}
 	defer s.Remove()
 	count := cmp.Or(b.count, 10_000_000)
-	sdk := func() (perf.Result, error) { return azureLoad{batch: azureBatch}.run(ctx, b, s, dedupQueue) }
+	sdk := func() (perf.Result, error) {
+		return azureLoad{batch: azureBatch}.run(ctx, b, s, &workload{name: dedupQueue})
+	}
 	// The SDK would take minutes over so many. Both loads leave the queue empty.
 	fill := func() (perf.Result, error) {
 		return runLoad(ctx, b.perfCommand(s, dedupQueue, "--size=16", "--count", fmt.Sprint(count)))

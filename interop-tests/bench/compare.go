@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"log"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -20,26 +22,14 @@ import (
 )
 
 const (
-	// Java needs longer to reach its speed: a broker once, and a client in each run.
-	javaBrokerWarmups = 4
-	javaClientWarmups = 3
+	// Java needs longer to reach its speed: a broker once for each transport, and a client in each run.
+	javaBrokerWarmups = 8
+	javaClientWarmups = 6
 	// loadOverrun is how long past its time a load may take to drain and check.
 	loadOverrun = 2 * time.Minute
 )
 
 var errNoMessages = errors.New("no message arrived in the measured time")
-
-// measurement is how one broker did on one workload.
-type measurement struct {
-	workload *workload
-	broker   *broker
-	cannot   string
-	err      error
-
-	perf.Result
-	cpuMicros float64 // the broker's, per message
-	resident  int64
-}
 
 // compare runs every shared workload on one broker. A failure costs only that
 // workload: the next gets a fresh server.
@@ -61,22 +51,27 @@ func (b *bench) compare(ctx context.Context, br *broker) {
 		if !w.isFor(br) || ctx.Err() != nil {
 			continue
 		}
-		m := &measurement{workload: w, broker: br, cannot: br.cannot[w.name]}
-		b.report.measurements = append(b.report.measurements, m)
-		if m.cannot != "" {
+		m := &measurement{Workload: w.name, Broker: br.name, Cannot: br.cannot[w.name]}
+		if queues := br.queuesFor(w); queues < w.queues {
+			m.Note = "with " + thousands(float64(queues)) + " queues"
+		}
+		b.report.add(m)
+		if m.Cannot != "" {
 			continue
 		}
 		if s == nil && startErr == nil {
 			s, startErr = b.startWarm(ctx, br)
 		}
-		if m.err = startErr; m.err == nil {
-			m.err = b.measure(ctx, s, m)
+		err, started := startErr, time.Now()
+		if err == nil {
+			err = b.measure(ctx, s, w, m)
 		}
-		if m.err != nil {
-			log.Printf("%s on %s failed: %v", w.name, br.name, m.err)
+		if err != nil {
+			m.Failure = err.Error()
+			log.Printf("%s on %s failed: %v", w.name, br.name, err)
 			stop()
 		} else {
-			log.Printf("%s on %s: %.0f messages/s", w.name, br.name, m.Rate)
+			log.Printf("%s on %s: %.0f messages/s (%.0f s)", w.name, br.name, m.Rate, time.Since(started).Seconds())
 		}
 	}
 }
@@ -99,13 +94,27 @@ func (b *bench) startWarm(ctx context.Context, br *broker) (*server, error) {
 	return s, nil
 }
 
-func (b *bench) measure(ctx context.Context, s *server, m *measurement) (err error) {
+// warmupFor returns how long to run a workload before measuring it, and takes it that this is then done.
+func (b *bench) warmupFor(s *server, w *workload) time.Duration {
+	if !s.broker.needsWarmup || s.warmTo[w.transport] {
+		return b.warmup
+	}
+	s.warmTo[w.transport] = true
+	return javaBrokerWarmups * b.warmup
+}
+
+func (b *bench) measure(ctx context.Context, s *server, w *workload, m *measurement) (err error) {
 	limit := max(javaBrokerWarmups, javaClientWarmups)*b.warmup + b.duration + loadOverrun
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not finish within %v", limit))
 	defer cancel()
+	if s.broker.declare != nil {
+		if err := s.broker.declare(ctx, s, w); err != nil {
+			return err
+		}
+	}
 	record := s.sampleDuring(func() {
-		if w := m.workload; w.load != nil {
-			m.Result, err = w.load(ctx, b, s, w.name)
+		if w.load != nil {
+			m.Result, err = w.load(ctx, b, s, w)
 		} else {
 			m.Result, err = runLoad(ctx, b.loadCommand(s, w))
 		}
@@ -116,23 +125,32 @@ func (b *bench) measure(ctx context.Context, s *server, m *measurement) (err err
 	if m.Messages == 0 {
 		return errNoMessages
 	}
-	cpu := record.cpuAt(m.Started.Add(time.Duration(m.Seconds*float64(time.Second)))) - record.cpuAt(m.Started)
-	m.cpuMicros, m.resident = float64(cpu.Microseconds())/float64(m.Messages), record.peakResident()
+	before, after := record.at(m.Started), record.at(ended(m.Result))
+	m.Cores = (after.cpu - before.cpu).Seconds() / m.Seconds
+	m.OtherCores = max(0, float64(runtime.NumCPU())-(after.unused-before.unused).Seconds()/m.Seconds-m.Cores)
+	m.Resident = record.peakResident()
 	return nil
 }
 
+// ended returns when the measured part of a load did.
+func ended(r perf.Result) time.Time {
+	return r.Started.Add(time.Duration(r.Seconds * float64(time.Second)))
+}
+
 func (b *bench) loadCommand(s *server, w *workload) []string {
-	to, from := w.name, []string(nil)
-	if s.broker.addresses != nil {
-		to, from = s.broker.addresses(w)
-	}
+	to, from := s.addresses(w)
 	if w.jms {
 		return append(jmsProgram.Command(), "amqp://"+s.Address, s.broker.user, s.broker.password, w.name, to,
 			fmt.Sprint(javaClientWarmups*b.warmup.Milliseconds()), fmt.Sprint(b.duration.Milliseconds()))
 	}
-	command := b.perfCommand(s, to, "--warmup", b.warmup.String(), "--duration", b.duration.String(), "--rate", fmt.Sprint(w.rate))
+	command := b.perfCommand(s, to, "--warmup", b.warmupFor(s, w).String(), "--duration", b.duration.String(),
+		"--rate", fmt.Sprint(w.rate), "--spread", fmt.Sprint(s.broker.queuesFor(w)))
 	for _, address := range from {
 		command = append(command, "--from", address)
+	}
+	if w.tls { // of two URLs, the last counts
+		url := strings.NewReplacer("amqp:", "amqps:", s.Address, s.TLSAddress).Replace(s.URL())
+		command = append(command, "--url", url, "--ca", filepath.Join(s.Dir, authorityFile))
 	}
 	return append(command, strings.Fields(w.perfArgs)...)
 }

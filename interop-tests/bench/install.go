@@ -36,5 +36,12 @@ func (b *bench) install(ctx context.Context) error {
 			return fmt.Errorf("cannot install Qpid JMS (name workloads to leave it out): %w", err)
 		}
 	}
+	for _, w := range b.workloads {
+		if w.install != nil && slices.Contains(b.brokers, busbar) {
+			if err := w.install(ctx); err != nil {
+				return fmt.Errorf("cannot install the client of %s (name workloads to leave it out): %w", w.name, err)
+			}
+		}
+	}
 	return nil
 }

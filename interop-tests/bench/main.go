@@ -8,6 +8,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -26,11 +28,14 @@ import (
 // bench is one run.
 type bench struct {
 	busbar           string // the binary, which is also the load generator
+	python           string
 	busbarConfig     string
 	dataRoot         string // where the brokers' stores go
 	warmup, duration time.Duration
 	count            int64
 	clustersOnly     bool
+	saveTo, chartTo  string
+	saved            []string // results to show in place of a run
 
 	brokers   []*broker
 	workloads []*workload
@@ -57,17 +62,24 @@ func parseArguments(args []string) (*bench, error) {
 	b := &bench{busbarConfig: busbarConfig()}
 	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
 	flags.StringVar(&b.busbar, "busbar", "bin/busbar", "the busbar binary")
+	flags.StringVar(&b.python, "python", "python3", "a Python that has the Azure SDK")
 	flags.StringVar(&b.dataRoot, "data", filepath.Join(cache, "busbar", "bench"), "a folder on the disk to measure")
 	flags.DurationVar(&b.duration, "duration", 4*time.Second, "how long to measure each workload")
-	flags.DurationVar(&b.warmup, "warmup", 2*time.Second, "how long to run before measuring; Java gets longer")
-	flags.Int64Var(&b.count, "count", 0, "messages in a backlog, or IDs to remember, in place of the workload's own number")
+	flags.DurationVar(&b.warmup, "warmup", time.Second, "how long to run before measuring; Java gets longer")
+	flags.Int64Var(&b.count, "count", 0, "messages in a backlog or in upkeep, or IDs to remember, in place of the workload's own number")
 	flags.BoolVar(&b.clustersOnly, "cluster", false, "run only the brokers that have three nodes")
+	flags.StringVar(&b.saveTo, "save", "", "write the raw results to `FILE`, as JSON")
+	flags.StringArrayVar(&b.saved, "show", nil, "run nothing, and show the results saved in `FILE`; if repeated, later ones replace earlier ones")
+	flags.StringVar(&b.chartTo, "chart", "", "draw the ratios in `FILE`, as SVG")
 	flags.Usage = func() { log.Print(usage(), flags.FlagUsages()) }
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
 	if b.duration <= 0 || b.warmup < 0 || b.count < 0 {
 		return nil, errors.New("--duration must be above zero, and --warmup and --count cannot be negative")
+	}
+	if len(b.saved) > 0 && flags.NArg() > 0 {
+		return nil, errors.New("--show takes one file, and no workloads or brokers")
 	}
 	if err := b.choose(flags.Args()); err != nil {
 		return nil, err
@@ -87,7 +99,7 @@ func usage() string {
 	}
 	text.WriteString("\n\nWorkloads:\n")
 	for _, w := range workloads {
-		fmt.Fprintf(&text, "  %-14s %s\n", w.name, w.about)
+		fmt.Fprintf(&text, "  %-17s %s\n", w.name, w.about)
 	}
 	return text.String() + "\nFlags:\n"
 }
@@ -124,25 +136,68 @@ func (b *bench) hasWorkFor(br *broker) bool {
 }
 
 func (b *bench) run(ctx context.Context) error {
+	for _, path := range b.saved {
+		if err := b.report.load(path); err != nil {
+			return err
+		}
+	}
+	if len(b.saved) == 0 {
+		if err := b.measureAll(ctx); err != nil {
+			return err
+		}
+	}
+	fmt.Print(b.report.markdown())
+	return errors.Join(b.save(), b.drawChart(), cmp.Or(context.Cause(ctx), b.report.busbarFailures()))
+}
+
+func (b *bench) measureAll(ctx context.Context) error {
 	if _, err := os.Stat(b.busbar); err != nil {
 		return fmt.Errorf("%w: run make build first", err)
 	}
 	if err := b.install(ctx); err != nil {
 		return err
 	}
+	b.report.Cores = runtime.NumCPU()
 	for _, br := range b.brokers {
+		// Saving as it goes finds a bad path at once, and keeps most of a run that is killed.
+		if err := b.save(); err != nil {
+			return err
+		}
 		b.compare(ctx, br)
 	}
 	for _, w := range b.workloads {
-		if w.alone != nil && slices.Contains(b.brokers, busbar) && ctx.Err() == nil {
-			log.Printf("%s on %s", w.name, busbar.name)
-			figures, err := w.alone(ctx, b)
-			b.report.alone = append(b.report.alone, aloneResult{w, figures, err})
+		if w.alone == nil || !slices.Contains(b.brokers, busbar) || ctx.Err() != nil {
+			continue
 		}
+		if err := b.save(); err != nil {
+			return err
+		}
+		started := time.Now()
+		figures, err := w.alone(ctx, b)
+		log.Printf("%s on %s (%.0f s)", w.name, busbar.name, time.Since(started).Seconds())
+		result := &aloneResult{Workload: w.name, Figures: figures}
+		if err != nil {
+			result.Failure = err.Error()
+		}
+		b.report.addAlone(result)
 	}
-	fmt.Print(b.markdown())
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	return nil
+}
+
+func (b *bench) save() error {
+	if b.saveTo == "" {
+		return nil
 	}
-	return b.report.busbarFailures()
+	return b.report.save(b.saveTo)
+}
+
+func (b *bench) drawChart() error {
+	if b.chartTo == "" {
+		return nil
+	}
+	standings := b.report.standings()
+	if len(standings) == 0 {
+		return errors.New("there is nothing to chart: that takes a workload on Busbar and on a peer")
+	}
+	return os.WriteFile(b.chartTo, []byte(chart(standings)), 0o644)
 }

@@ -19,6 +19,7 @@ import (
 const (
 	rabbitMQVersion  = "4.2.5"
 	rabbitMQLogin    = "bench" // both user and password
+	rabbitMQNode     = "bench"
 	rabbitMQExchange = "amq.fanout"
 )
 
@@ -36,6 +37,8 @@ var rabbitMQ = &broker{
 		})
 	},
 	launch:      launchRabbitMQ,
+	declare:     declareSpreadQueues,
+	mostQueues:  1000, // each quorum queue is a Raft group, and takes a while to declare
 	queuePrefix: "/amq/queue/",
 	addresses: func(w *workload) (to string, from []string) {
 		if w.name != "fanout" {
@@ -47,7 +50,8 @@ var rabbitMQ = &broker{
 		return "/exchanges/" + rabbitMQExchange, from
 	},
 	caveat: func(string) string {
-		return "A single RabbitMQ uses quorum queues, the kind that syncs before it confirms, and classic queues for fanout and volatile."
+		return "A single RabbitMQ uses quorum queues, the kind that syncs before it confirms. For fanout and volatile it uses classic queues, " +
+			"which confirm without a sync: a power cut can lose what they have confirmed."
 	},
 }
 
@@ -60,7 +64,15 @@ func launchRabbitMQ(ctx context.Context, b *bench, s *server) error {
 	if err != nil {
 		return err
 	}
-	return spawnRabbitMQ(s, env, "bench", "listeners.tcp.default = "+s.Address, "stomp.listeners.tcp.1 = "+s.STOMPAddress,
+	if s.webSocketAddress, err = freeAddress(); err != nil {
+		return err
+	}
+	_, webSocketPort, _ := net.SplitHostPort(s.webSocketAddress)
+	s.env = env
+	return spawnRabbitMQ(s, env, rabbitMQNode, "listeners.tcp.default = "+s.Address, "stomp.listeners.tcp.1 = "+s.STOMPAddress,
+		"web_stomp.tcp.ip = "+peers.Loopback, "web_stomp.tcp.port = "+webSocketPort,
+		"listeners.ssl.default = "+s.TLSAddress, "ssl_options.verify = verify_none",
+		"ssl_options.certfile = "+filepath.Join(s.Dir, certificateFile), "ssl_options.keyfile = "+filepath.Join(s.Dir, keyFile),
 		"definitions.import_backend = local_filesystem", "definitions.local.path = "+filepath.Join(s.Dir, "definitions.json"))
 }
 
@@ -74,8 +86,12 @@ func prepareRabbitMQ(ctx context.Context, b *bench, s *server) (env []string, er
 	if err != nil {
 		return nil, err
 	}
+	plugins := "[rabbitmq_stomp, rabbitmq_web_stomp].\n"
+	if s.broker.clustered {
+		plugins = "[rabbitmq_stomp].\n"
+	}
 	err = errors.Join(
-		peers.WriteFiles(s.Dir, map[string]string{"definitions.json": string(definitions), "plugins": "[rabbitmq_stomp].\n"}),
+		peers.WriteFiles(s.Dir, map[string]string{"definitions.json": string(definitions), "plugins": plugins}),
 		os.WriteFile(filepath.Join(s.Dir, ".erlang.cookie"), []byte(rand.Text()), 0o600))
 	if err != nil {
 		return nil, err
@@ -129,23 +145,43 @@ func erlangNode(name string) string { return name + "@localhost" }
 
 type object = map[string]any
 
+func rabbitMQQueue(name string, classic bool) object {
+	kind := "quorum"
+	if classic {
+		kind = "classic"
+	}
+	return object{"vhost": "/", "name": name, "durable": true, "auto_delete": false, "arguments": object{"x-queue-type": kind}}
+}
+
+// declareSpreadQueues makes a workload's many queues only when it is due, so that they burden none before it.
+func declareSpreadQueues(ctx context.Context, s *server, w *workload) error {
+	var queues []object
+	for n := range s.broker.queuesFor(w) {
+		queues = append(queues, rabbitMQQueue(fmt.Sprint(w.name, "-", n+1), false))
+	}
+	if len(queues) == 0 {
+		return nil
+	}
+	definitions, err := json.Marshal(object{"queues": queues})
+	if err == nil {
+		err = peers.WriteFiles(s.Dir, map[string]string{"queues.json": string(definitions)})
+	}
+	if err == nil {
+		_, err = rabbitMQControl(ctx, s.env, rabbitMQNode, "import_definitions", filepath.Join(s.Dir, "queues.json"))
+	}
+	return err
+}
+
 // rabbitMQDefinitions declares what the other brokers create on first use.
 func rabbitMQDefinitions(workloads []*workload, br *broker) map[string][]object {
 	var queues, bindings []object
-	declare := func(name string, classic bool) {
-		kind := "quorum"
-		if classic {
-			kind = "classic"
-		}
-		queues = append(queues, object{"vhost": "/", "name": name, "durable": true, "auto_delete": false, "arguments": object{"x-queue-type": kind}})
-	}
 	for _, w := range workloads {
 		if w.isFor(br) {
-			declare(w.name, w.volatile)
+			queues = append(queues, rabbitMQQueue(w.name, w.volatile))
 		}
 	}
 	for n := range fanoutSubscribers {
-		declare(subscriberQueue(n), !br.clustered) // only quorum queues are replicated
+		queues = append(queues, rabbitMQQueue(subscriberQueue(n), !br.clustered)) // only quorum queues are replicated
 		bindings = append(bindings, object{
 			"vhost": "/", "source": rabbitMQExchange, "routing_key": "", "arguments": object{},
 			"destination_type": "queue", "destination": subscriberQueue(n),

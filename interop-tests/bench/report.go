@@ -3,98 +3,86 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 )
 
-// keepsUp is the share of a fixed rate that a broker must reach for its figures to compare.
-const keepsUp = 0.95
-
-type report struct {
-	measurements []*measurement
-	alone        []aloneResult
-	caveats      []string
-}
-
-type aloneResult struct {
-	workload *workload
-	figures  []figure
-	err      error
-}
-
 // metric is one column of the comparison.
 type metric struct {
-	heading      string
-	value        func(*measurement) float64
-	format       func(float64) string
-	moreIsBetter bool
+	heading string
+	value   func(*measurement) float64
+	format  func(float64) string
+	better  direction
 }
+
+type direction int
+
+const (
+	neither direction = iota
+	more
+	less
+)
+
+var (
+	rateMetric = metric{"Messages/s", func(m *measurement) float64 { return m.Rate }, threeDigits, more}
+	p99Metric  = metric{"p99 ms", func(m *measurement) float64 { return float64(m.Latency.P99) / 1000 }, threeDigits, less}
+	cpuMetric  = metric{"CPU µs/message", (*measurement).cpuMicros, threeDigits, less}
+)
 
 var metrics = []metric{
-	{"Messages/s", func(m *measurement) float64 { return m.Rate }, thousands, true},
-	{"p50 ms", func(m *measurement) float64 { return float64(m.Latency.P50) / 1000 }, threeDigits, false},
-	{"p99 ms", func(m *measurement) float64 { return float64(m.Latency.P99) / 1000 }, threeDigits, false},
-	{"p99.9 ms", func(m *measurement) float64 { return float64(m.Latency.P999) / 1000 }, threeDigits, false},
-	{"CPU µs/message", func(m *measurement) float64 { return m.cpuMicros }, threeDigits, false},
-	{"Resident MB", func(m *measurement) float64 { return float64(m.resident) / 1e6 }, thousands, false},
+	rateMetric,
+	{"p50 ms", func(m *measurement) float64 { return float64(m.Latency.P50) / 1000 }, threeDigits, less},
+	p99Metric,
+	{"p99.9 ms", func(m *measurement) float64 { return float64(m.Latency.P999) / 1000 }, threeDigits, less},
+	cpuMetric,
+	{"Resident MB", func(m *measurement) float64 { return float64(m.Resident) / 1e6 }, thousands, less},
+	{"Broker's cores", func(m *measurement) float64 { return m.Cores }, threeDigits, neither},
+	{"Load's cores", func(m *measurement) float64 { return m.OtherCores }, threeDigits, neither},
 }
 
-func (r *report) addCaveat(text string) {
-	if text != "" && !slices.Contains(r.caveats, text) {
-		r.caveats = append(r.caveats, text)
-	}
-}
+func (c metric) of(m *measurement) string { return c.format(c.value(m)) }
 
-func (r *report) busbarFailures() (err error) {
-	for _, m := range r.measurements {
-		if m.broker.ours && m.err != nil {
-			err = errors.Join(err, fmt.Errorf("%s on %s: %w", m.workload.name, m.broker.name, m.err))
-		}
-	}
-	for _, a := range r.alone {
-		if a.err != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", a.workload.name, a.err))
-		}
-	}
-	return err
-}
-
-func (b *bench) markdown() string {
+func (r *report) markdown() string {
 	var out strings.Builder
-	if len(b.report.measurements) > 0 {
-		fmt.Fprintf(&out, "\nMeasured for %v each, on %d cores that the broker shares with the load. "+
-			"Messages are 1 KiB and persistent unless the workload says otherwise. "+
-			"A ratio above 1 means that Busbar beats the best peer in that column.\n", b.duration, runtime.NumCPU())
-		out.WriteString(b.table(false))
-		if clusters := b.table(true); clusters != "" {
-			out.WriteString("\nThree nodes, all on this machine and its one disk. CPU and memory are those of all three. " +
-				"Clients connect to the leader unless the row says otherwise, and the ratio is the leader's.\n" + clusters)
-		}
-		for _, caveat := range b.report.caveats {
-			out.WriteString("\n" + caveat + "\n")
+	section := func(introduction, table string) {
+		if table != "" {
+			out.WriteString("\n" + introduction + "\n\n" + table)
 		}
 	}
-	for _, a := range b.report.alone {
-		out.WriteString("\n" + row("`"+a.workload.name+"`", busbar.title) + row("---", "--:"))
-		for _, f := range a.figures {
-			out.WriteString(row(f.name, f.value))
+	if len(r.Measurements) > 0 {
+		fmt.Fprintf(&out, "\nMeasured on %d cores that the broker shares with the load. "+
+			"Messages are 1 KiB and persistent unless the workload says otherwise.\n", r.Cores)
+	}
+	section(summaryIntroduction, summaryTable(r.standings()))
+	section("A ratio above 1 means that Busbar beats the best peer in that column. "+
+		"The load's cores are all that the machine used apart from the broker.", r.table(false, false))
+	section("No other broker here serves the Azure SDKs.", r.table(false, true))
+	section("Three nodes, all on this machine and its one disk. CPU and memory are those of all three. "+
+		"Clients connect to the leader unless the row says otherwise, and the ratio is the leader's.", r.table(true, false))
+	for _, caveat := range r.Caveats {
+		out.WriteString("\n" + caveat + "\n")
+	}
+	for _, a := range r.Alone {
+		out.WriteString("\n" + row("`"+a.Workload+"`", busbar.title) + row("---", "--:"))
+		for _, f := range a.Figures {
+			out.WriteString(row(f.Name, f.Value))
 		}
-		if a.err != nil {
-			out.WriteString(row("Failed", a.err.Error()))
+		if a.Failure != "" {
+			out.WriteString(row("Failed", a.Failure))
 		}
 	}
 	return out.String()
 }
 
-// table compares the single nodes or the clusters. It is empty if none of them ran.
-func (b *bench) table(clustered bool) string {
+// table has the single nodes or the clusters. It is empty if none of them ran.
+func (r *report) table(clustered, busbarOnly bool) string {
 	var rows strings.Builder
-	for _, w := range b.workloads {
-		rows.WriteString(b.report.comparison(w, clustered))
+	for _, w := range workloads {
+		if w.busbarOnly == busbarOnly {
+			rows.WriteString(r.comparison(w, clustered))
+		}
 	}
 	if rows.Len() == 0 {
 		return ""
@@ -103,64 +91,57 @@ func (b *bench) table(clustered bool) string {
 	for _, column := range metrics {
 		headings, rule = append(headings, column.heading), append(rule, "--:")
 	}
-	return "\n" + row(headings...) + row(rule...) + rows.String()
+	return row(headings...) + row(rule...) + rows.String()
 }
 
 // comparison returns the rows for one workload.
 func (r *report) comparison(w *workload, clustered bool) string {
 	var rows strings.Builder
-	var ours *measurement
-	var peers []*measurement
 	label := "`" + w.name + "`: " + w.about
-	for _, m := range r.measurements {
-		if m.workload != w || m.broker.clustered != clustered {
-			continue
-		}
+	for _, m := range r.of(w, clustered) {
 		cells := make([]string, len(metrics))
-		switch {
-		case m.cannot != "":
-			cells[0] = "cannot run: " + m.cannot
-		case m.err != nil:
-			cells[0] = "failed: " + m.err.Error()
-		case m.Rate < keepsUp*float64(w.rate):
-			cells[0] = "cannot keep up: " + thousands(m.Rate)
-		default:
+		if cells[0] = m.excuse(w); cells[0] == "" {
 			for i, column := range metrics {
-				cells[i] = column.format(column.value(m))
-			}
-			if !m.broker.ours {
-				peers = append(peers, m)
-			} else if m.broker != busbarFollower {
-				ours = m
+				cells[i] = column.of(m)
 			}
 		}
-		rows.WriteString(row(append([]string{label, m.broker.title}, cells...)...))
+		rows.WriteString(row(append([]string{label, m.title()}, cells...)...))
 		label = ""
 	}
-	if ours != nil && len(peers) > 0 {
+	if ours, peers := r.contenders(w, clustered); ours != nil && len(peers) > 0 {
 		cells := []string{"", "**Ratio**"}
 		for _, column := range metrics {
-			cells = append(cells, column.ratio(ours, peers))
+			cells = append(cells, times(column.ratio(ours, peers)))
 		}
 		rows.WriteString(row(cells...))
 	}
 	return rows.String()
 }
 
-// ratio says how many times better ours is than the best of the peers.
-func (c metric) ratio(ours *measurement, peers []*measurement) string {
+// ratio says how many times better ours is than the best of the peers. It is 0 if that cannot be said.
+func (c metric) ratio(ours *measurement, peers []*measurement) float64 {
 	var values []float64
 	for _, peer := range peers {
 		values = append(values, c.value(peer))
 	}
-	above, below := slices.Min(values), c.value(ours)
-	if c.moreIsBetter {
+	var above, below float64
+	switch c.better {
+	case more:
 		above, below = c.value(ours), slices.Max(values)
+	case less:
+		above, below = slices.Min(values), c.value(ours)
 	}
-	if below == 0 {
-		return "" // too small to measure in so short a run
+	if below == 0 { // which can also be too little to measure in so short a run
+		return 0
 	}
-	return "**" + threeDigits(above/below) + "×**"
+	return above / below
+}
+
+func times(ratio float64) string {
+	if ratio == 0 {
+		return ""
+	}
+	return "**" + threeDigits(ratio) + "×**"
 }
 
 func row(cells ...string) string {

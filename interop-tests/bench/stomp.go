@@ -19,24 +19,24 @@ const (
 )
 
 // stompLoad sends persistent messages with up to window receipts outstanding, and acknowledges each by itself.
-func stompLoad(window int) load {
-	return func(ctx context.Context, b *bench, s *server, name string) (result perf.Result, err error) {
+func stompLoad(window int, overWebSocket bool) load {
+	return func(ctx context.Context, b *bench, s *server, w *workload) (result perf.Result, err error) {
+		dialer, address := client.Dialer{User: s.User, Password: s.Password}, s.STOMPAddress
+		if overWebSocket {
+			dialer.Socket, address = dialWebSocket, cmp.Or(s.webSocketAddress, address)
+		}
 		var conns [2]*client.Conn
 		for i := range conns {
-			if conns[i], err = (client.Dialer{User: s.User, Password: s.Password}).Dial(ctx, s.STOMPAddress); err != nil {
+			if conns[i], err = dialer.Dial(ctx, address); err != nil {
 				return result, err
 			}
 			defer conns[i].Abort()
 		}
-		destination := cmp.Or(s.broker.queuePrefix, "/queue/") + name
+		destination := cmp.Or(s.broker.queuePrefix, "/queue/") + w.name
 		if err := subscribe(ctx, conns[1], destination); err != nil {
 			return result, err
 		}
-		warmup := b.warmup
-		if s.broker.needsWarmup { // so far it has run only its AMQP code
-			warmup *= javaBrokerWarmups
-		}
-		return b.runStream(ctx, newStream(stompLead, true), warmup,
+		return b.runStream(ctx, newStream(stompLead, true), b.warmupFor(s, w),
 			func(ctx context.Context, s *stream) error { return sendSTOMP(ctx, conns[0], s, destination, window) },
 			func(ctx context.Context, s *stream) error { return receiveSTOMP(ctx, conns[1], s) })
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ import (
 const bodySize = 1024
 
 // stream is the numbered messages from one producer to one consumer, for loads that run in this process.
-// A body starts with its number and the time it was sent.
+// A body is text, and starts with its number and the time it was sent, in hexadecimal.
 type stream struct {
 	// lead is how far the producer may run ahead, so that the rate is one that the broker sustains.
 	lead    int64
@@ -37,9 +38,14 @@ type stream struct {
 }
 
 func newStream(lead int64, ordered bool) *stream {
-	s := &stream{lead: lead, ordered: ordered, early: map[int64]bool{}, start: time.Now(), body: make([]byte, bodySize)}
-	rand.Read(s.body)
-	return s
+	return &stream{lead: lead, ordered: ordered, early: map[int64]bool{}, start: time.Now(), body: newBody()}
+}
+
+func newBody() (body []byte) {
+	for len(body) < bodySize {
+		body = append(body, rand.Text()...)
+	}
+	return body[:bodySize]
 }
 
 // goesOn waits until the consumer is near enough, and reports whether to send more.
@@ -52,17 +58,32 @@ func (s *stream) goesOn() bool {
 
 // next returns the next body, which is valid until the next call.
 func (s *stream) next() []byte {
-	binary.BigEndian.PutUint64(s.body, uint64(s.sent.Add(1)))
-	binary.BigEndian.PutUint64(s.body[8:], uint64(time.Since(s.start)))
+	s.stamp(s.body)
 	return s.body
 }
 
-// check fails for a message that has come before, or out of turn.
+// stamp makes a body the next one. It may be called side by side.
+func (s *stream) stamp(body []byte) {
+	var stamp [16]byte
+	binary.BigEndian.PutUint64(stamp[:], uint64(s.sent.Add(1)))
+	binary.BigEndian.PutUint64(stamp[8:], uint64(time.Since(s.start)))
+	hex.Encode(body, stamp[:])
+}
+
+// check fails for a message that is harmed, has come before, or is out of turn.
 func (s *stream) check(body []byte) error {
 	if len(body) != bodySize {
 		return fmt.Errorf("a body came with %d bytes of %d", len(body), bodySize)
 	}
-	switch got := int64(binary.BigEndian.Uint64(body)); {
+	var stamp [16]byte
+	if _, err := hex.Decode(stamp[:], body[:2*len(stamp)]); err != nil {
+		return fmt.Errorf("a body came without its number: %w", err)
+	}
+	return s.arrived(int64(binary.BigEndian.Uint64(stamp[:])), time.Since(s.start)-time.Duration(binary.BigEndian.Uint64(stamp[8:])))
+}
+
+func (s *stream) arrived(got int64, latency time.Duration) error {
+	switch {
 	case got <= s.complete || s.early[got]:
 		return fmt.Errorf("message %d came twice", got)
 	case got == s.complete+1:
@@ -75,7 +96,7 @@ func (s *stream) check(body []byte) error {
 		s.early[got] = true
 	}
 	if s.measuring.Load() {
-		s.latencies = append(s.latencies, time.Since(s.start)-time.Duration(binary.BigEndian.Uint64(body[8:])))
+		s.latencies = append(s.latencies, latency)
 	}
 	s.received.Add(1)
 	return nil
@@ -85,12 +106,6 @@ func (s *stream) check(body []byte) error {
 func (b *bench) runStream(ctx context.Context, s *stream, warmup time.Duration, produce, consume func(context.Context, *stream) error) (result perf.Result, err error) {
 	finished := errors.New("finished")
 	ctx, stop := context.WithCancelCause(ctx)
-	wait := func(d time.Duration) {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
 	var producing, consuming sync.WaitGroup
 	consuming.Go(func() { stop(consume(ctx, s)) })
 	producing.Go(func() {
@@ -98,16 +113,16 @@ func (b *bench) runStream(ctx context.Context, s *stream, warmup time.Duration, 
 			stop(err)
 		}
 	})
-	wait(warmup)
+	_ = wait(ctx, warmup) // why ctx ended is looked at below
 	result.Started = time.Now()
 	s.measuring.Store(true)
-	wait(b.duration)
+	_ = wait(ctx, b.duration)
 	s.measuring.Store(false)
 	result.Seconds = time.Since(result.Started).Seconds()
 	s.timeUp.Store(true)
 	producing.Wait()
 	for ctx.Err() == nil && s.received.Load() < s.sent.Load() {
-		wait(time.Millisecond)
+		time.Sleep(time.Millisecond)
 	}
 	stop(finished)
 	consuming.Wait()
@@ -119,9 +134,13 @@ func (b *bench) runStream(ctx context.Context, s *stream, warmup time.Duration, 
 	if result.Messages == 0 {
 		return result, errNoMessages
 	}
-	slices.Sort(s.latencies)
-	quantile := func(q float64) int64 { return s.latencies[int(q*float64(result.Messages))].Microseconds() }
-	result.Rate = float64(result.Messages) / result.Seconds
-	result.Latency = &perf.Latency{P50: quantile(0.5), P99: quantile(0.99), P999: quantile(0.999)}
+	result.Rate, result.Latency = float64(result.Messages)/result.Seconds, quantiles(s.latencies)
 	return result, nil
+}
+
+// quantiles sorts latencies, of which there must be some.
+func quantiles(latencies []time.Duration) *perf.Latency {
+	slices.Sort(latencies)
+	at := func(q float64) int64 { return latencies[int(q*float64(len(latencies)))].Microseconds() }
+	return &perf.Latency{P50: at(0.5), P99: at(0.99), P999: at(0.999)}
 }

@@ -55,10 +55,19 @@ type sample struct {
 	at       time.Time
 	cpu      time.Duration
 	resident int64
+	unused   time.Duration // by the whole machine, over all its cores
+}
+
+// unusedCPU returns the time that the machine's cores have spent idle, waiting for a disk, or taken by its host.
+func unusedCPU() time.Duration {
+	text, _ := os.ReadFile("/proc/stat")
+	var busy, idle, waiting, stolen int64
+	_, _ = fmt.Sscanf(string(text), "cpu %d %d %d %d %d %d %d %d", &busy, &busy, &busy, &idle, &waiting, &busy, &busy, &stolen)
+	return time.Duration(idle+waiting+stolen) * clockTick
 }
 
 func takeSample(pids []int) sample {
-	s := sample{at: time.Now()}
+	s := sample{at: time.Now(), unused: unusedCPU()}
 	for _, pid := range pids {
 		stat := readStat(pid)
 		s.cpu += time.Duration(stat[statUserTime]+stat[statSystemTime]) * clockTick
@@ -88,14 +97,16 @@ func (s *server) sampleDuring(load func()) samples {
 	}
 }
 
-// cpuAt interpolates the CPU time used up to t.
-func (record samples) cpuAt(t time.Time) time.Duration {
+// at interpolates the CPU times up to t.
+func (record samples) at(t time.Time) sample {
 	for i, after := range record[1:] {
 		if before := record[i]; after.at.After(t) {
-			return before.cpu + time.Duration(float64(after.cpu-before.cpu)*t.Sub(before.at).Seconds()/after.at.Sub(before.at).Seconds())
+			share := t.Sub(before.at).Seconds() / after.at.Sub(before.at).Seconds()
+			between := func(from, to time.Duration) time.Duration { return from + time.Duration(float64(to-from)*share) }
+			return sample{at: t, cpu: between(before.cpu, after.cpu), unused: between(before.unused, after.unused)}
 		}
 	}
-	return record[len(record)-1].cpu
+	return record[len(record)-1]
 }
 
 func (record samples) peakResident() (peak int64) {

@@ -5,6 +5,7 @@ package peers
 import (
 	"context"
 	_ "embed" // for the files that start the peers
+	"fmt"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -52,7 +53,13 @@ var artemisProgram = JavaProgram{
 
 // Artemis is Apache ActiveMQ Artemis. Its log has "journal=ASYNCIO" if it found libaio.
 var Artemis = Peer{"artemis", artemisProgram, func(s *Server, jvmOptions ...string) error {
-	config := strings.NewReplacer("AMQP_ADDRESS", s.Address, "STOMP_ADDRESS", s.STOMPAddress).Replace(artemisConfig)
+	const acceptor = `<acceptor name="%s">tcp://%s?%sprotocols=AMQP;useEpoll=true;amqpCredits=1000;amqpLowCredits=300;` +
+		`tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576</acceptor>`
+	acceptors := fmt.Sprintf(acceptor, "amqp", s.Address, "")
+	if s.TLSAddress != "" {
+		acceptors += fmt.Sprintf(acceptor, "amqps", s.TLSAddress, "sslEnabled=true;keyStorePath="+Keystore+";keyStorePassword="+KeystorePassword+";")
+	}
+	config := strings.NewReplacer("AMQP_ACCEPTORS", acceptors, "STOMP_ADDRESS", s.STOMPAddress).Replace(artemisConfig)
 	if err := WriteFiles(s.Dir, map[string]string{"broker.xml": config}); err != nil {
 		return err
 	}
@@ -76,7 +83,13 @@ var classicProgram = JavaProgram{
 var Classic = Peer{"classic", classicProgram, func(s *Server, jvmOptions ...string) error {
 	// With Nagle's algorithm on, a request and its reply would take 50 ms.
 	const options = "?transport.tcpNoDelay=true"
-	command := classicProgram.Command(append([]string{"-Xmx2G"}, jvmOptions...)...)
-	// Connectors start in order, so STOMP is ready once AMQP is.
-	return s.Spawn(nil, append(command, "stomp://"+s.STOMPAddress+options, "amqp://"+s.Address+options)...)
+	jvmOptions = append([]string{"-Xmx2G"}, jvmOptions...)
+	var urls []string
+	if s.TLSAddress != "" {
+		jvmOptions = append(jvmOptions, "-Djavax.net.ssl.keyStore="+Keystore, "-Djavax.net.ssl.keyStorePassword="+KeystorePassword)
+		urls = append(urls, "amqp+ssl://"+s.TLSAddress+options)
+	}
+	// Connectors start in order, so the others are ready once AMQP is.
+	urls = append(urls, "stomp://"+s.STOMPAddress+options, "amqp://"+s.Address+options)
+	return s.Spawn(nil, append(classicProgram.Command(jvmOptions...), urls...)...)
 }}

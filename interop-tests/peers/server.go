@@ -23,6 +23,8 @@ import (
 const (
 	// Loopback is the only address that servers listen on.
 	Loopback = "127.0.0.1"
+	// Keystore is a PKCS #12 file with a server's certificate and key, and KeystorePassword opens it.
+	Keystore, KeystorePassword = "keystore.p12", "busbar"
 	// StartTimeout is how long a server may take to start.
 	StartTimeout = 2 * time.Minute
 )
@@ -34,6 +36,8 @@ type Server struct {
 	// Address is for AMQP.
 	Address, STOMPAddress string
 	User, Password        string
+	// TLSAddress, unless empty, is for AMQP in TLS. Dir must then hold a [Keystore].
+	TLSAddress string
 
 	processes []process
 }

@@ -12,20 +12,23 @@ import (
 )
 
 // PeakMemory returns the most memory that a process has ever had resident.
-func PeakMemory(pid int) (int64, error) { return statusBytes(pid, "VmHWM:") }
+func PeakMemory(pid int) (int64, error) { return procValue(pid, "status", "VmHWM:", 1<<10) }
 
 // Memory returns the memory that a process has resident.
-func Memory(pid int) (int64, error) { return statusBytes(pid, "VmRSS:") }
+func Memory(pid int) (int64, error) { return procValue(pid, "status", "VmRSS:", 1<<10) }
 
-func statusBytes(pid int, label string) (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+// DiskReads returns the bytes that a process has had to fetch from storage.
+func DiskReads(pid int) (int64, error) { return procValue(pid, "io", "read_bytes:", 1) }
+
+func procValue(pid int, file, label string, unit int64) (int64, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	if err != nil {
 		return 0, err
 	}
-	_, value, _ := strings.Cut(string(status), label)
-	var kibibytes int64
-	_, err = fmt.Sscan(value, &kibibytes)
-	return kibibytes << 10, err
+	_, value, _ := strings.Cut(string(text), label)
+	var n int64
+	_, err = fmt.Sscan(value, &n)
+	return n * unit, err
 }
 
 // DiskUse returns the space that the files under dir take up.

@@ -12,7 +12,7 @@
     <max-redelivery-records>1</max-redelivery-records>
 
     <acceptors>
-      <acceptor name="amqp">tcp://AMQP_ADDRESS?protocols=AMQP;useEpoll=true;amqpCredits=1000;amqpLowCredits=300;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576</acceptor>
+      AMQP_ACCEPTORS
       <acceptor name="stomp">tcp://STOMP_ADDRESS?protocols=STOMP;useEpoll=true;anycastPrefix=/queue/;multicastPrefix=/topic/;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576</acceptor>
     </acceptors>
 
