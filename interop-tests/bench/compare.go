@@ -69,6 +69,9 @@ func (b *bench) compare(ctx context.Context, br *broker) {
 		if err != nil {
 			m.Failure = err.Error()
 			log.Printf("%s on %s failed: %v", w.name, br.name, err)
+			if s != nil {
+				log.Printf("its log ends: %s", peers.Tail(s.Log()))
+			}
 			stop()
 		} else {
 			log.Printf("%s on %s: %.0f messages/s (%.0f s)", w.name, br.name, m.Rate, time.Since(started).Seconds())

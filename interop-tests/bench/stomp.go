@@ -85,8 +85,10 @@ func sendSTOMP(ctx context.Context, conn *client.Conn, s *stream, destination st
 		}
 		switch {
 		case len(out) > 0:
-			if err := conn.Write(out); err != nil {
-				return err
+			for err := conn.Write(out); err != nil; { // the reason comes after the receipts
+				if _, reason := readFrames(ctx, conn, frame.Receipt); reason != nil {
+					return reason
+				}
 			}
 		case unconfirmed == 0:
 			return nil
