@@ -29,6 +29,7 @@ func (b *Broker) Advance(ctx context.Context, by time.Duration) error {
 		b.clock.ahead.Add(step)
 		b.clock.skipped.Add(step)
 		b.now, b.uptime = b.now+step, 0
+		b.locks.alarm.armed, b.timers.alarm.armed = false, false // so that they are set again, by the new time
 		b.ageEntities(by)
 		b.expireLocks()
 		return b.pendingTicket(), nil

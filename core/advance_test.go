@@ -35,6 +35,22 @@ func TestAdvanceFiresDelaysAndExpiryBeforeItReturns(t *testing.T) {
 	})
 }
 
+func TestWhatAnAdvanceBringsNearHappensOnTime(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		const left = 300 * time.Millisecond
+		q := r.queueWith("q", Properties{LockDuration: time.Minute})
+		r.send(q, draft{name: "locked"}, draft{name: "delayed", delay: time.Minute})
+		k := r.consume(q, ConsumerOptions{Timed: true}, 10)
+		k.expect("locked")
+		r.advance(time.Minute - left)
+		k.expect()
+		r.sleep(left + 10*time.Millisecond)
+		if got := slices.Sorted(slices.Values(namesOf(k.take()))); !slices.Equal(got, []string{"delayed", "locked"}) {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
 func TestClientsKeepTheirOwnClocksAfterAdvance(t *testing.T) {
 	withRig(t, Options{}, func(r *rig) {
 		q := r.queueWith("q", Properties{LockDuration: time.Minute})
