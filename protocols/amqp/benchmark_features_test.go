@@ -188,8 +188,7 @@ func fallingDue(spread int64) func(*testBroker, *bulkPeer, int) func() {
 			d.Annotations = []message.Entry{{Key: message.AnnotationScheduledTime, Value: due}}
 		}))
 		return func() {
-			b.advance(time.Until(first) - 1100*time.Millisecond)
-			b.advance(1100 * time.Millisecond)
+			b.advance(time.Until(first))
 			p.empty(queueQ, n, accepted)
 		}
 	}
