@@ -46,8 +46,10 @@ func (c *Consumer) feed() {
 		return
 	}
 	if c.hold != nil {
-		c.stir()
-	} else if !c.hungry {
+		c.feedFromSession()
+		return
+	}
+	if !c.hungry {
 		c.hungry = true
 		c.queue.hungry = append(c.queue.hungry, c)
 	}

@@ -109,6 +109,24 @@ func (c *Consumer) stir() {
 	}
 }
 
+// feedFromSession serves one holder. Nobody else wants its messages, and trying all
+// the others that are blocked each time would take the square of their number.
+func (c *Consumer) feedFromSession() {
+	q, budget := c.queue, maxScan
+	if q.pace.roll(q.broker.now); q.returning > 0 || c.fillFromSession(&budget) {
+		c.stir()
+	}
+}
+
+// fillFromSession assigns the holder what it has room for, and reports whether it must be tried again.
+func (c *Consumer) fillFromSession(budget *int) (again bool) {
+	result := found
+	for result == found && !c.closed && c.hasRoom() {
+		result = c.takeNext(budget)
+	}
+	return result == blocked && !c.closed
+}
+
 func (c *Consumer) findInSession(budget *int) (spot, verdict) {
 	b, s := c.client.broker, c.hold.session
 	for first := true; s != nil && s.ready.len() > 0; first, *budget = false, *budget-1 {

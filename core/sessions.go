@@ -169,11 +169,8 @@ func (all *sessions) dispatch(budget *int) {
 	}
 	blockedCount := 0
 	for i := 0; i < len(all.stirred); i++ { // taking messages can stir others
-		c, result := all.stirred[i], found
-		for result == found && !c.closed && c.hasRoom() {
-			result = c.takeNext(budget)
-		}
-		if c.hungry = result == blocked && !c.closed; c.hungry {
+		c := all.stirred[i]
+		if c.hungry = c.fillFromSession(budget); c.hungry {
 			all.stirred[blockedCount] = c
 			blockedCount++
 		}
