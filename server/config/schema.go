@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -104,25 +103,6 @@ func readLimits(n node) (l Limits, err error) {
 		"value-nesting":      into(&l.ValueNesting, valueNesting),
 	})
 	return l, err
-}
-
-func sizeFrom(least, most int64) func(node) (int64, error) {
-	show := func(bytes int64) string {
-		if bytes%(1<<20) == 0 {
-			return fmt.Sprintf("%dMiB", bytes>>20)
-		}
-		return fmt.Sprintf("%dKiB", bytes>>10)
-	}
-	return func(n node) (int64, error) {
-		switch bytes, err := size(n); {
-		case err == nil && bytes < least:
-			return 0, n.errorf("expected at least %s", show(least))
-		case bytes > most:
-			return 0, n.errorf("expected at most %s", show(most))
-		default:
-			return bytes, err
-		}
-	}
 }
 
 // valueNesting leaves room for the frames that every client sends.

@@ -238,3 +238,16 @@ func messageSize(n node) (int64, error) {
 	}
 	return bytes, err
 }
+
+func sizeFrom(least, most int64) func(node) (int64, error) {
+	return func(n node) (int64, error) {
+		switch bytes, err := size(n); {
+		case err == nil && bytes < least:
+			return 0, n.errorf("expected at least %s", formatSize(least))
+		case bytes > most:
+			return 0, n.errorf("expected at most %s", formatSize(most))
+		default:
+			return bytes, err
+		}
+	}
+}
