@@ -93,6 +93,7 @@ var workloads = []*workload{
 	{name: "empty", about: "a new Busbar with nothing to do", alone: empty},
 	{name: "cold", about: "drain a backlog from the disk, beside a steady load", alone: cold},
 	{name: "upkeep", about: "latency during checkpoints and reclaim", alone: upkeep},
+	{name: "admin", about: "the admin APIs and the command line, with many entities", alone: administer},
 	{name: "backlog", about: "fill Busbar with 1 KiB messages, kill it, drain it", alone: backlog(5_000_000, 1024)},
 	{name: "backlog-small", about: "the same with 16-byte messages, and ten times as many", alone: backlog(50_000_000, 16), onRequest: true},
 }
