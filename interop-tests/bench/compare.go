@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	// Java needs longer to reach its speed: a broker once for each transport, and a client in each run.
-	javaBrokerWarmups = 8
-	javaClientWarmups = 6
+	// Java needs longer to reach its speed: a broker most when it first runs a transport, and a client in each run.
+	javaBrokerWarmups   = 8
+	javaWorkloadWarmups = 2
+	javaClientWarmups   = 6
 	// loadOverrun is how long past its time a load may take to drain and check.
 	loadOverrun = 2 * time.Minute
 )
@@ -99,8 +100,11 @@ func (b *bench) startWarm(ctx context.Context, br *broker) (*server, error) {
 
 // warmupFor returns how long to run a workload before measuring it, and takes it that this is then done.
 func (b *bench) warmupFor(s *server, w *workload) time.Duration {
-	if !s.broker.needsWarmup || s.warmTo[w.transport] {
+	switch {
+	case !s.broker.needsWarmup:
 		return b.warmup
+	case s.warmTo[w.transport]:
+		return javaWorkloadWarmups * b.warmup
 	}
 	s.warmTo[w.transport] = true
 	return javaBrokerWarmups * b.warmup

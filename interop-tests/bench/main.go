@@ -5,6 +5,12 @@
 // It needs Linux, because it reads the brokers' CPU time and memory from /proc.
 //
 //	make bench BENCH="--duration 10s pipelined sync busbar artemis"
+//
+// A run can be split, and its results shown again without measuring:
+//
+//	make bench BENCH="--save ours.json busbar"
+//	make bench BENCH="--save peers.json artemis classic rabbitmq"
+//	make bench BENCH="--show ours.json --show peers.json --chart ratios.svg"
 package main
 
 import (
@@ -65,7 +71,7 @@ func parseArguments(args []string) (*bench, error) {
 	flags.StringVar(&b.python, "python", "python3", "a Python that has the Azure SDK")
 	flags.StringVar(&b.dataRoot, "data", filepath.Join(cache, "busbar", "bench"), "a folder on the disk to measure")
 	flags.DurationVar(&b.duration, "duration", 4*time.Second, "how long to measure each workload")
-	flags.DurationVar(&b.warmup, "warmup", time.Second, "how long to run before measuring; Java gets longer")
+	flags.DurationVar(&b.warmup, "warmup", time.Second, "how long to run before measuring; Java gets 2 to 8 times as long")
 	flags.Int64Var(&b.count, "count", 0, "messages in a backlog or in upkeep, or IDs to remember, in place of the workload's own number")
 	flags.BoolVar(&b.clustersOnly, "cluster", false, "run only the brokers that have three nodes")
 	flags.StringVar(&b.saveTo, "save", "", "write the raw results to `FILE`, as JSON")

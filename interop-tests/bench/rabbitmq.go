@@ -50,8 +50,8 @@ var rabbitMQ = &broker{
 		return "/exchanges/" + rabbitMQExchange, from
 	},
 	caveat: func(string) string {
-		return "A single RabbitMQ uses quorum queues, the kind that syncs before it confirms. For fanout and volatile it uses classic queues, " +
-			"which confirm without a sync: a power cut can lose what they have confirmed."
+		return "A single RabbitMQ uses quorum queues, the kind that syncs before it confirms. For fanout and volatile it uses durable classic queues, " +
+			"which confirm without a sync: a power cut can lose what they have confirmed. The other brokers' subscribers in fanout are non-durable, and need no sync either."
 	},
 }
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,8 +53,9 @@ func (r *report) markdown() string {
 		}
 	}
 	if len(r.Measurements) > 0 {
-		fmt.Fprintf(&out, "\nMeasured on %d cores that the broker shares with the load. "+
-			"Messages are 1 KiB and persistent unless the workload says otherwise.\n", r.Cores)
+		longest := slices.MaxFunc(r.Measurements, func(a, b *measurement) int { return cmp.Compare(a.Seconds, b.Seconds) })
+		fmt.Fprintf(&out, "\nMeasured for up to %.1f s each, on %d cores that the broker shares with the load. "+
+			"Messages are 1 KiB and persistent unless the workload says otherwise.\n", longest.Seconds, r.Cores)
 	}
 	section(summaryIntroduction, summaryTable(r.standings()))
 	section("A ratio above 1 means that Busbar beats the best peer in that column. "+

@@ -85,10 +85,8 @@ func sendSTOMP(ctx context.Context, conn *client.Conn, s *stream, destination st
 		}
 		switch {
 		case len(out) > 0:
-			for err := conn.Write(out); err != nil; { // the reason comes after the receipts
-				if _, reason := readFrames(ctx, conn, frame.Receipt); reason != nil {
-					return reason
-				}
+			if conn.Write(out) != nil {
+				return whyEnded(ctx, conn)
 			}
 		case unconfirmed == 0:
 			return nil
@@ -100,6 +98,14 @@ func sendSTOMP(ctx context.Context, conn *client.Conn, s *stream, destination st
 			unconfirmed -= len(receipts)
 		}
 	}
+}
+
+// whyEnded reads past the receipts to the reason why a connection takes no more.
+func whyEnded(ctx context.Context, conn *client.Conn) (err error) {
+	for err == nil {
+		_, err = readFrames(ctx, conn, frame.Receipt)
+	}
+	return err
 }
 
 func receiveSTOMP(ctx context.Context, conn *client.Conn, s *stream) error {

@@ -53,7 +53,7 @@ var workloads = []*workload{
 	{name: "large", about: "256 KiB bodies, 32 in flight", perfArgs: "--size 262144 --window 32"},
 	{name: "sync", about: "one send in flight", perfArgs: "--window 1"},
 	{name: "sync32", about: "32 producers with one in flight each, 4 consumers", perfArgs: "--window 1 --producers 32 --consumers 4"},
-	{name: "fanout", about: "deliveries to 10 subscribers", perfArgs: fmt.Sprint("--topic --consumers ", fanoutSubscribers)},
+	{name: "fanout", about: "deliveries to 10 non-durable subscribers", perfArgs: fmt.Sprint("--topic --consumers ", fanoutSubscribers)},
 	{name: "volatile", about: "non-persistent messages", perfArgs: "--persistent=false", volatile: true, single: true},
 	{name: "selectors", about: "100 subscribers, of which one matches", perfArgs: "--topic --selectors --consumers 100"},
 	{name: "steady", about: "latency at 5,000 messages a second", rate: 5000},
