@@ -24,6 +24,7 @@ func stompLoad(window int, overWebSocket bool) load {
 		dialer, address := client.Dialer{User: s.User, Password: s.Password}, s.STOMPAddress
 		if overWebSocket {
 			dialer.Socket, address = dialWebSocket, cmp.Or(s.webSocketAddress, address)
+			dialer.NoHeartBeats = true // with them, RabbitMQ drops a WebSocket that it has had to slow down
 		}
 		var conns [2]*client.Conn
 		for i := range conns {

@@ -32,6 +32,8 @@ type Dialer struct {
 	ClientID string
 	// OnPanic, unless nil, is given a panic of the goroutine that reads. The connection then ends with the error that it returns.
 	OnPanic func(value any) error
+	// NoHeartBeats offers none and asks for none, so that a lost connection can go unnoticed.
+	NoHeartBeats bool
 	// Socket, unless nil, opens the connection in place of TCP or TLS.
 	Socket func(ctx context.Context, network, address string) (net.Conn, error)
 }
@@ -75,9 +77,13 @@ func (d Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
 
 // logIn returns how often the broker wants to hear from us, or 0.
 func (c *Conn) logIn(d Dialer, in *frame.Reader) (time.Duration, error) {
+	beats := fmt.Sprintf("%d,%[1]d", heartBeat)
+	if d.NoHeartBeats {
+		beats = "0,0"
+	}
 	hello := frame.AppendCommand(nil, frame.Connect)
 	for _, h := range [][2]string{
-		{"accept-version", "1.1,1.2"}, {"host", cmp.Or(d.VirtualHost, "/")}, {"heart-beat", fmt.Sprintf("%d,%[1]d", heartBeat)},
+		{"accept-version", "1.1,1.2"}, {"host", cmp.Or(d.VirtualHost, "/")}, {"heart-beat", beats},
 		{"login", d.User}, {"passcode", d.Password}, {"client-id", d.ClientID},
 	} {
 		if h[1] != "" {
@@ -99,6 +105,9 @@ func (c *Conn) logIn(d Dialer, in *frame.Reader) (time.Duration, error) {
 		return 0, errors.New("it does not speak STOMP 1.1 or 1.2")
 	}
 	c.Server, c.Version, in.Version = string(answer.Get("server")), version, version
+	if d.NoHeartBeats {
+		return 0, nil
+	}
 	sends, wants, _ := strings.Cut(string(answer.Get("heart-beat")), ",")
 	c.silence = missedBeats * agreedInterval(sends)
 	return agreedInterval(wants), nil
