@@ -13,7 +13,8 @@ import (
 
 const (
 	// probeLimit ends a probe that nothing else does.
-	probeLimit        = time.Hour
+	probeLimit = time.Hour
+	// usualProbeSeconds is how much of a probe there is room for from the start.
 	usualProbeSeconds = 30
 )
 

@@ -23,8 +23,10 @@ import (
 const (
 	// Loopback is the only address that servers listen on.
 	Loopback = "127.0.0.1"
-	// Keystore is a PKCS #12 file with a server's certificate and key, and KeystorePassword opens it.
-	Keystore, KeystorePassword = "keystore.p12", "busbar"
+	// Keystore is a PKCS #12 file with a server's certificate and key.
+	Keystore = "keystore.p12"
+	// KeystorePassword opens it.
+	KeystorePassword = "busbar"
 	// StartTimeout is how long a server may take to start.
 	StartTimeout = 2 * time.Minute
 )
