@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"sync"
@@ -14,10 +12,9 @@ import (
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/protocols/admin"
-	"github.com/busbar-mq/busbar/protocols/socket"
+	"github.com/busbar-mq/busbar/protocols/mesh"
 	"github.com/busbar-mq/busbar/server/config"
 	"github.com/busbar-mq/busbar/wal/replicated"
-	"github.com/busbar-mq/busbar/wal/replicated/mesh"
 )
 
 // farewellTime is how long a leader that hands over waits for its clients to leave.
@@ -94,8 +91,7 @@ func (s *Server) joinCluster(o Options, identity *mesh.Identity, options core.Op
 	}
 	c := &cluster{Server: s, options: o, advertises: o.Cluster.Advertise != "", ready: make(chan struct{}), serviceChanged: make(chan struct{})}
 	self := replicated.Sender{Address: own, Clients: cmp.Or(o.Cluster.Advertise, s.clientAddress(own))}
-	batched := func(conn net.Conn, config *tls.Config) net.Conn { return socket.TLSServer(conn, nil, config) }
-	c.mesh = mesh.New(mesh.Options{Listener: listener, Secure: batched, Identity: identity, Self: self, Logger: throttle(o.Logger, 1)})
+	c.mesh = mesh.New(mesh.Options{Listener: listener, Identity: identity, Self: self, Logger: throttle(o.Logger, 1)})
 	if c.node, err = core.Replicate(options, replicated.Config{Name: o.Cluster.Node, Peers: o.Cluster.Peers, Clients: self.Clients, Transport: c.mesh}, c); err != nil {
 		c.mesh.Close()
 		return err

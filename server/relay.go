@@ -2,19 +2,13 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
-	"log"
 	"net"
-	"net/http"
-	"net/http/httputil"
 	"net/netip"
 	"time"
 
 	"github.com/busbar-mq/busbar/core/budget"
-	"github.com/busbar-mq/busbar/protocols/admin"
-	"github.com/busbar-mq/busbar/protocols/auth"
 	"github.com/busbar-mq/busbar/protocols/socket"
 )
 
@@ -25,7 +19,6 @@ const (
 	// leaderPatience is how long a client is kept waiting for an election. Clients' own timeouts are longer.
 	leaderPatience = 5 * time.Second
 	redialPause    = 50 * time.Millisecond
-	relayBuffer    = 32 << 10
 )
 
 var errNoLeader = errors.New("the cluster has no leader that this node can reach")
@@ -139,17 +132,18 @@ func pipe(ctx context.Context, client net.Conn, leader upstream, sniffed []byte)
 	defer context.AfterFunc(leader.open, func() { _ = client.SetWriteDeadline(time.Now().Add(socket.CloseTimeout)) })()
 	socket.AdmissionOf(ctx).SetKnown(true) // whether it logs in is the leader's business
 	tab := budget.Tab{Account: budget.AccountOf(ctx)}
-	tab.Set(2*relayBuffer + tlsBytes)
+	tab.Set(tlsBytes)
+	up, down := socket.NewPassage(leader.halfClosable, client, sniffed, tab.Account), socket.NewPassage(client, leader.halfClosable, nil, tab.Account)
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if _, err := leader.Write(sniffed); err == nil && copyBytes(leader, client) == nil {
+		if up.Run() == nil {
 			_ = leader.CloseWrite() // the leader may still answer what it has
 			return
 		}
 		leader.Close()
 	}()
-	_ = copyBytes(client, leader) // either end has gone
+	_ = down.Run() // either end has gone
 	// Closing with input unread would reset the connection and could lose the leader's last words.
 	if halves, ok := client.(halfClosable); ok {
 		_ = halves.CloseWrite()
@@ -158,96 +152,4 @@ func pipe(ctx context.Context, client net.Conn, leader upstream, sniffed []byte)
 	leader.Close()
 	<-sent
 	_, _ = io.Copy(io.Discard, client)
-}
-
-func copyBytes(to io.Writer, from io.Reader) error {
-	// The wrappers hide the shortcuts for two plain sockets, which would fall back on a buffer of their own.
-	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, relayBuffer))
-	return err
-}
-
-// routeHTTP is route for a request that needs the broker.
-func (s *Server) routeHTTP(w http.ResponseWriter, r *http.Request) {
-	if v := s.service.Load(); v != nil {
-		v.ServeHTTP(w, r)
-		return
-	}
-	c := s.cluster
-	// These are most needed when there is no leader, and a scrape is always for the node itself.
-	if r.URL.Path == admin.MetricsPath || r.URL.Path == admin.ClusterPath && c.node.Status().Leader == "" {
-		c.standby.ServeHTTP(w, r)
-		return
-	}
-	switch v, leader, err := c.reachLeader(r.Context(), connOf(r).Conn, protocolHTTP); {
-	case err == nil && v != nil:
-		v.ServeHTTP(w, r)
-	case err == nil:
-		defer leader.Close()
-		if wantsWebSocket(r) {
-			socket.AdmissionOf(r.Context()).SetKnown(true)
-		}
-		c.proxy(leader).ServeHTTP(admin.Patient(w), r)
-	default:
-		c.refuseHTTP(w, r, err)
-	}
-}
-
-func (c *cluster) refuseHTTP(w http.ResponseWriter, r *http.Request, err error) {
-	if admin.Wants(r) {
-		c.standby.ServeHTTP(w, r)
-	} else {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	}
-}
-
-// proxy passes one request, or one WebSocket, over a connection to the leader.
-func (c *cluster) proxy(leader net.Conn) http.Handler {
-	return &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "leader", r.In.URL.RawQuery
-		},
-		Transport: &http.Transport{
-			DialContext:       func(context.Context, string, string) (net.Conn, error) { return leader, nil },
-			DisableKeepAlives: true, DisableCompression: true,
-		},
-		FlushInterval: -1,
-		ErrorLog:      log.New(io.Discard, "", 0), // it would tell of clients that leave
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, _ error) {
-			if r.URL.Path == admin.ClusterPath {
-				c.standby.ServeHTTP(w, r)
-				return
-			}
-			http.Error(w, "the leader was lost during the request, which it may or may not have carried out", http.StatusBadGateway)
-		},
-	}
-}
-
-// relayedConn is a client's connection as the leader has it.
-type relayedConn struct {
-	*socket.TLSConn
-	client relayedClient
-}
-
-func (c relayedConn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.client.Remote) }
-
-type relayedKey struct{}
-
-// isRelayed reports whether another node accepted the client, and has checked what only that node can.
-func isRelayed(ctx context.Context) bool { return ctx.Value(relayedKey{}) != nil }
-
-// serveRelayed is dispatch for a connection that another node has identified.
-func (d *dispatcher) serveRelayed(ctx context.Context, conn *socket.TLSConn, about json.RawMessage) {
-	relayed := relayedConn{TLSConn: conn}
-	if err := json.Unmarshal(about, &relayed.client); err != nil {
-		d.logger.Warn("another node relayed a connection that this one does not understand", "error", err)
-		return
-	}
-	ctx = withAccepted(context.WithValue(ctx, relayedKey{}, true), conn.NetConn())
-	if seat := d.admit(relayed); seat != nil {
-		seat.addBytes(tlsBytes)
-		d.serve(ctx, seat, func(ctx context.Context) {
-			relayed.ChargeTo(budget.AccountOf(ctx))
-			d.serveAs(ctx, relayed, relayed.client.Protocol, nil, auth.Transport{CertificateName: relayed.client.CertificateName})
-		})
-	}
 }

@@ -235,7 +235,7 @@ func (s *Server) serve(ctx context.Context, o Options) {
 		s.serving.Go(func() { d.run(ctx, listener) })
 	}
 	if c := s.cluster; c != nil {
-		c.mesh.Serve(c.node, func(conn net.Conn, about json.RawMessage) { d.serveRelayed(ctx, conn.(*socket.TLSConn), about) })
+		c.mesh.Serve(c.node, func(conn *socket.TLSConn, about json.RawMessage) { d.serveRelayed(ctx, conn, about) })
 		close(c.ready)
 	}
 }

@@ -70,11 +70,7 @@ func NewDuplex(conn net.Conn, sniffed []byte, pump, followUp func()) *Duplex {
 func (d *Duplex) ChargeTo(account *budget.Account) {
 	d.account = account
 	d.In.chargeTo(account)
-	for w := d.Out; ; w = w.wire.out {
-		if w.tab.Account = account; w.wire == nil {
-			return
-		}
-	}
+	d.Out.chargeTo(account)
 }
 
 // Lock is for the reading goroutine, within Run.

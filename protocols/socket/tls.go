@@ -21,6 +21,12 @@ func TLSServer(conn net.Conn, sniffed []byte, config *tls.Config) *TLSConn {
 	return &TLSConn{Conn: tls.Server(w, config), wire: w}
 }
 
+// TLSClient is tls.Client.
+func TLSClient(conn net.Conn, config *tls.Config) *TLSConn {
+	w := newWire(conn, nil)
+	return &TLSConn{Conn: tls.Client(w, config), wire: w}
+}
+
 // ChargeTo has the account pay for the input that waits to be decrypted.
 func (c *TLSConn) ChargeTo(account *budget.Account) { c.wire.in.chargeTo(account) }
 

@@ -58,6 +58,12 @@ func NewWriter(conn net.Conn, drained func()) *Writer {
 	return w
 }
 
+func (w *Writer) chargeTo(account *budget.Account) {
+	if w.tab.Account = account; w.wire != nil {
+		w.wire.out.chargeTo(account)
+	}
+}
+
 // Buffer returns the output so far, for the caller to append to. It is valid until Flush.
 func (w *Writer) Buffer() *[]byte {
 	if w.buf == nil {

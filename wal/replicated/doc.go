@@ -21,6 +21,6 @@
 //
 // # Ownership
 //
-// One goroutine runs the life, and owns Raft, the log's end and the member file.
-// Others reach it through channels, and read a copy of its status.
+// One goroutine at a time has the life's turn, and with it Raft, the log's end and the member file.
+// The others read a copy of its status.
 package replicated

@@ -81,7 +81,8 @@ func (s *leadership) proposalOf(entry *raftpb.Entry) *proposal {
 func (l *life) propose(p *proposal) {
 	// Raft has nothing ready between two steps, so the entry comes right after the stored ones.
 	p.index = l.storage.last() + 1
-	if l.raft.Propose(p.data) == nil {
+	// Raft copies the records, as it must: the batch is reused when a slow follower may not have been sent them yet.
+	if l.raft.Propose(p.batch.Bytes()) == nil {
 		l.leadership.pending = p
 	} // else leadership is being handed over, and the life's end answers the machine
 }

@@ -47,8 +47,10 @@ type life struct {
 
 	heartbeatAnswered bool // since the last messages went out
 
-	over  bool
-	cause error // why the node cannot have another life
+	over bool
+	// finished is closed at the end of the turn in which the life came to be over.
+	finished chan struct{}
+	cause    error // why the node cannot have another life
 }
 
 // end ends the life after the present step, and with a cause, the node.
@@ -60,7 +62,8 @@ func (n *Node) live() error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &life{Node: n, ctx: ctx, transfers: map[uint64]*transfer{}, log: &Log{Log: files, proposals: make(chan *proposal), ended: make(chan struct{})}}
+	l := &life{Node: n, ctx: ctx, transfers: map[uint64]*transfer{}, finished: make(chan struct{})}
+	l.log = &Log{Log: files, life: l, ended: make(chan struct{})}
 	if err := l.open(checkpoint); err != nil {
 		l.end(err)
 	}
@@ -139,49 +142,42 @@ func (l *life) disown() error {
 	return l.saveState()
 }
 
+// run does what no other goroutine brings about, and returns once the life is over.
 func (l *life) run() {
-	defer func() {
-		switch failure := recover().(type) {
-		case nil:
-		case unreadable:
-			l.end(failure.error)
-		default:
-			panic(failure)
-		}
-	}()
+	if l.work(func() {}); isClosed(l.finished) {
+		return
+	}
 	ticker := time.NewTicker(tickPeriod)
 	defer ticker.Stop()
-	for stopping := l.Node.ctx.Done(); l.settle(); {
+	for stopping := l.Node.ctx.Done(); ; {
 		select {
 		case <-ticker.C:
-			l.tick()
-		case received := <-l.inbox:
-			for l.step(received); len(l.inbox) > 0 && !l.over; {
-				l.step(<-l.inbox)
-			}
-		case p := <-l.log.proposals:
-			l.propose(p)
-		case work := <-l.requests:
-			work(l)
+			l.later(l.tick)
+		case <-l.arrived:
+			l.later(l.emptyInbox)
 		case <-l.machine.Failed():
-			l.end(l.machine.Err())
+			l.later(func() { l.end(l.machine.Err()) })
 		case <-stopping:
-			if stopping = nil; l.resign("") != nil {
-				l.end(nil)
-			}
+			stopping = nil
+			l.later(func() {
+				if l.resign("") != nil {
+					l.end(nil)
+				}
+			})
+		case <-l.finished:
+			return
 		}
 	}
 }
 
-// settle does all that the last step has left Raft ready for, and reports whether the life goes on.
-func (l *life) settle() bool {
+// settle does all that the last step has left Raft ready for.
+func (l *life) settle() {
 	for !l.over && l.raft.HasReady() {
 		if err := l.handle(l.raft.Ready()); err != nil {
 			l.end(err)
 		}
 	}
 	l.declineOffer()
-	return !l.over
 }
 
 func (l *life) tick() {
@@ -197,6 +193,12 @@ func (l *life) tick() {
 		l.askIfStillMember()
 	}
 	l.report()
+}
+
+func (l *life) emptyInbox() {
+	for len(l.inbox) > 0 && !l.over {
+		l.step(<-l.inbox)
+	}
 }
 
 func (l *life) step(received envelope) {
@@ -217,12 +219,4 @@ func (l *life) step(received envelope) {
 	}
 	l.heartbeatAnswered = l.heartbeatAnswered || m.GetType() == raftpb.MsgHeartbeatResp
 	_ = l.raft.Step(m) // it refuses only answers from those who are no members
-}
-
-// later has the life's own goroutine run work, unless the life ends first. It is for its helpers.
-func (l *life) later(work func()) {
-	select {
-	case l.requests <- func(*life) { work() }:
-	case <-l.ctx.Done():
-	}
 }

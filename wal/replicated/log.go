@@ -3,7 +3,6 @@ package replicated
 import (
 	"errors"
 	"maps"
-	"slices"
 	"sync/atomic"
 
 	"github.com/busbar-mq/busbar/wal"
@@ -15,16 +14,15 @@ var ErrNotLeader = errors.New("this node is not the cluster's leader")
 // Log is a wal.Log whose batches are replicated. It serves the Machine of one life.
 type Log struct {
 	*wal.Log
-	proposals chan *proposal
-	ended     chan struct{}
-	damaged   atomic.Bool
+	life    *life
+	ended   chan struct{}
+	damaged atomic.Bool
 	// keepFrom is the first log segment with entries that Raft may read.
 	keepFrom atomic.Uint64
 }
 
 type proposal struct {
 	batch     *wal.Batch
-	data      []byte
 	index     uint64
 	committed chan struct{}
 }
@@ -32,14 +30,9 @@ type proposal struct {
 // Append stores a batch, and returns once this node and a majority have synced it.
 // The batch keeps its Index, which is the caller's own count; its End has the log's.
 func (l *Log) Append(batch *wal.Batch) error {
-	// The batch is reused after the call, when a slow follower may not have been sent its records yet.
-	p := &proposal{batch: batch, data: slices.Clone(batch.Bytes()), committed: make(chan struct{})}
+	p := &proposal{batch: batch, committed: make(chan struct{})}
 	defer func(own uint64) { batch.Index = own }(batch.Index)
-	select {
-	case l.proposals <- p:
-	case <-l.ended:
-		return ErrNotLeader
-	}
+	l.life.later(func() { l.life.propose(p) })
 	select {
 	case <-p.committed:
 		return nil

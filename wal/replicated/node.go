@@ -46,7 +46,7 @@ type Sender struct {
 	Clients string `json:"clients,omitempty"`
 }
 
-// Transport reaches other nodes, and passes what they send to Receive and Answer.
+// Transport reaches other nodes, and passes what they send to Receive or Handle, and to Answer.
 type Transport interface {
 	// Send does not block. The message may be lost, late or overtaken.
 	Send(address string, message *raftpb.Message)
@@ -84,12 +84,15 @@ type Node struct {
 	done chan struct{}
 	err  error
 
-	inbox    chan envelope
-	requests chan func(*life)
+	inbox chan envelope
+	// arrived tells the life that the inbox has something.
+	arrived chan struct{}
+	// turn holds the life while nobody is working on it.
+	turn chan *life
 	// staging is full while a snapshot is received and installed.
 	staging chan struct{}
 
-	// Owned by the goroutine that runs the lives.
+	// Owned by whoever has the turn, and between two lives by the goroutine that runs them.
 	state   state
 	heard   map[uint64]contact
 	madeWay time.Time // when it last handed over because of damage
@@ -118,7 +121,7 @@ func Start(config Config) (*Node, error) {
 	}
 	n := &Node{
 		config: config, disk: config.Disk, logger: cmp.Or(config.Options.Logger, slog.New(slog.DiscardHandler)),
-		done: make(chan struct{}), inbox: make(chan envelope, 1024), requests: make(chan func(*life)),
+		done: make(chan struct{}), inbox: make(chan envelope, 1024), arrived: make(chan struct{}, 1), turn: make(chan *life, 1),
 		heard: map[uint64]contact{}, changed: make(chan struct{}), staging: make(chan struct{}, 1),
 	}
 	var err error
@@ -174,29 +177,6 @@ func (n *Node) Close() error {
 	n.staging <- struct{}{}
 	<-n.staging
 	return n.err
-}
-
-// Receive takes a message that another node's Transport sent. It does not block.
-func (n *Node) Receive(from Sender, message *raftpb.Message) {
-	select {
-	case n.inbox <- envelope{from, message}:
-	default: // Raft sends it again
-	}
-}
-
-var errStopped = errors.New("the node is stopping")
-
-// inLife runs work on the goroutine of the present life, or of the next, and returns once it has run.
-func (n *Node) inLife(ctx context.Context, work func(*life) error) error {
-	result := make(chan error, 1)
-	select {
-	case n.requests <- func(l *life) { result <- work(l) }:
-		return <-result
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-n.done:
-		return errStopped
-	}
 }
 
 // Pause waits before another try, and reports whether there should be one.

@@ -108,16 +108,16 @@ type port struct {
 }
 
 func (p port) Send(to string, message *raftpb.Message) {
-	deliver := func() {
+	deliver := func(by func(*replicated.Node, replicated.Sender, *raftpb.Message)) {
 		if node := p.reach(link{p.address, to}); node != nil {
-			node.Receive(replicated.Sender{Address: p.address}, message)
+			by(node, replicated.Sender{Address: p.address}, message)
 		}
 	}
 	for _, delay := range p.delays() {
 		if delay == 0 {
-			deliver()
+			deliver((*replicated.Node).Receive)
 		} else {
-			time.AfterFunc(delay, deliver)
+			time.AfterFunc(delay, func() { deliver((*replicated.Node).Handle) })
 		}
 	}
 }

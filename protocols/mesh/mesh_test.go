@@ -15,6 +15,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/wal/replicated"
 )
 
@@ -24,7 +25,7 @@ type end struct {
 	received chan *raftpb.Message
 }
 
-func (e *end) Receive(from replicated.Sender, message *raftpb.Message) {
+func (e *end) Handle(from replicated.Sender, message *raftpb.Message) {
 	message.Context = []byte(from.Address)
 	e.received <- message
 }
@@ -52,9 +53,8 @@ func start(t *testing.T, secret, address string) *end {
 	e.Mesh = New(Options{
 		Listener: listener, Identity: identity,
 		Self: replicated.Sender{Address: listener.Addr().String()}, Logger: slog.New(slog.DiscardHandler),
-		Secure: func(conn net.Conn, config *tls.Config) net.Conn { return tls.Server(conn, config) },
 	})
-	e.Serve(e, func(conn net.Conn, about json.RawMessage) {
+	e.Serve(e, func(conn *socket.TLSConn, about json.RawMessage) {
 		_, _ = io.Copy(conn, io.MultiReader(bytes.NewReader(about), conn))
 	})
 	t.Cleanup(e.Close)
@@ -75,7 +75,7 @@ func deliver(from, to *end, message *raftpb.Message) *raftpb.Message {
 
 func TestMessagesReachANodeThatHasRestarted(t *testing.T) {
 	a, b := start(t, "s", "127.0.0.1:0"), start(t, "s", "127.0.0.1:0")
-	large := bytes.Repeat([]byte("0123456789"), keptBuffer/9)
+	large := bytes.Repeat([]byte("0123456789"), gathered/2)
 	for range 2 {
 		got := deliver(a, b, &raftpb.Message{Entries: []*raftpb.Entry{{Data: large}}})
 		if !bytes.Equal(got.Entries[0].Data, large) || string(got.Context) != a.Self.Address {
@@ -83,6 +83,23 @@ func TestMessagesReachANodeThatHasRestarted(t *testing.T) {
 		}
 		b.Close()
 		b = start(t, "s", b.Self.Address)
+	}
+}
+
+func TestSmallAndLargeMessagesKeepTheirOrder(t *testing.T) {
+	a, b := start(t, "s", "127.0.0.1:0"), start(t, "s", "127.0.0.1:0")
+	const count = queuedMessages - 1 // so that none is dropped
+	sizeOf := func(i uint64) int { return [...]int{0, 100, 20 << 10, 0, 0, 100 << 10, 0}[i%7] }
+	for i := range uint64(count) {
+		a.Send(b.Self.Address, &raftpb.Message{Index: new(i), Entries: []*raftpb.Entry{{Data: make([]byte, sizeOf(i))}}})
+		if i == 0 { // it has connected
+			<-b.received
+		}
+	}
+	for i := uint64(1); i < count; i++ {
+		if got := <-b.received; got.GetIndex() != i || len(got.Entries[0].Data) != sizeOf(i) {
+			t.Fatalf("message %d came with %d bytes in place of message %d", got.GetIndex(), len(got.Entries[0].Data), i)
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/busbar-mq/busbar/protocols/socket"
 	"github.com/busbar-mq/busbar/wal/replicated"
 )
 
@@ -31,7 +32,7 @@ const (
 
 // Node is what takes the messages and calls of other nodes.
 type Node interface {
-	Receive(replicated.Sender, *raftpb.Message)
+	Handle(replicated.Sender, *raftpb.Message)
 	Answer(context.Context, replicated.Request, io.Reader) replicated.Reply
 }
 
@@ -40,8 +41,6 @@ type Options struct {
 	Listener net.Listener
 	Identity *Identity
 	Self     replicated.Sender
-	// Secure is tls.Server, or what stands in for it so that a relayed connection suits those who serve it.
-	Secure func(net.Conn, *tls.Config) net.Conn
 	// Logger should be throttled, as anyone who reaches the listener can cause a warning.
 	Logger *slog.Logger
 }
@@ -57,7 +56,7 @@ type Mesh struct {
 	running sync.WaitGroup
 
 	mu      sync.Mutex
-	streams map[string]chan *raftpb.Message
+	streams map[string]*stream
 }
 
 // opening says what a connection is for. With neither Call nor Relay, it is for Raft's messages.
@@ -69,7 +68,7 @@ type opening struct {
 
 // New returns a mesh that can send at once, and receives from Serve on.
 func New(o Options) *Mesh {
-	m := &Mesh{Options: o, tls: o.Identity.tls, streams: map[string]chan *raftpb.Message{}}
+	m := &Mesh{Options: o, tls: o.Identity.tls, streams: map[string]*stream{}}
 	// A machine with several addresses calls from the one that its peers' firewalls know.
 	if local, ok := o.Listener.Addr().(*net.TCPAddr); ok && !local.IP.IsUnspecified() {
 		m.dialer.LocalAddr = &net.TCPAddr{IP: local.IP}
@@ -80,7 +79,7 @@ func New(o Options) *Mesh {
 
 // Serve accepts other nodes in the background. relayed runs a connection that another node opened with Relay,
 // and gets what that said about it. The connection is closed when it returns, or when the mesh is.
-func (m *Mesh) Serve(node Node, relayed func(conn net.Conn, about json.RawMessage)) {
+func (m *Mesh) Serve(node Node, relayed func(conn *socket.TLSConn, about json.RawMessage)) {
 	greetings := make(chan struct{}, maxGreetings)
 	m.running.Go(func() {
 		for m.ctx.Err() == nil {
@@ -111,8 +110,8 @@ func (m *Mesh) Serve(node Node, relayed func(conn net.Conn, about json.RawMessag
 	})
 }
 
-func (m *Mesh) greet(accepted net.Conn) (conn net.Conn, o opening, err error) {
-	conn = m.Secure(accepted, m.tls)
+func (m *Mesh) greet(accepted net.Conn) (conn *socket.TLSConn, o opening, err error) {
+	conn = socket.TLSServer(accepted, nil, m.tls)
 	if err = conn.SetDeadline(time.Now().Add(dialTimeout)); err == nil {
 		err = readJSON(conn, &o)
 	}
@@ -128,14 +127,14 @@ func (m *Mesh) Close() {
 	m.running.Wait()
 }
 
-func (m *Mesh) open(ctx context.Context, address string, o opening) (*tls.Conn, error) {
+func (m *Mesh) open(ctx context.Context, address string, o opening) (*socket.TLSConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	raw, err := m.dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(newBuffered(raw), m.tls)
+	conn := socket.TLSClient(raw, m.tls)
 	o.From = m.Self
 	if err = conn.HandshakeContext(ctx); err == nil {
 		err = writeJSON(conn, o)
@@ -148,7 +147,7 @@ func (m *Mesh) open(ctx context.Context, address string, o opening) (*tls.Conn, 
 }
 
 // Relay opens a connection that the other node passes to the function given to its Serve, along with about as JSON.
-func (m *Mesh) Relay(ctx context.Context, address string, about any) (*tls.Conn, error) {
+func (m *Mesh) Relay(ctx context.Context, address string, about any) (*socket.TLSConn, error) {
 	encoded, err := json.Marshal(about)
 	if err != nil {
 		return nil, err
@@ -164,27 +163,27 @@ func writeJSON(w io.Writer, value any) error {
 	return err
 }
 
+// readJSON reads nothing beyond the value.
 func readJSON(r io.Reader, value any) error {
-	encoded, err := readSized(r, nil, maxJSON)
+	size, err := readSize(r, make([]byte, 4), maxJSON)
 	if err != nil {
+		return err
+	}
+	encoded := make([]byte, size)
+	if _, err := io.ReadFull(r, encoded); err != nil {
 		return err
 	}
 	return json.Unmarshal(encoded, value)
 }
 
-// readSized reads a length and so many bytes, into buf if they fit. It reads nothing beyond them.
-func readSized(r io.Reader, buf []byte, limit uint32) ([]byte, error) {
-	var head [4]byte
-	if _, err := io.ReadFull(r, head[:]); err != nil {
-		return nil, err
+// readSize reads the length that comes before JSON or a message.
+func readSize(r io.Reader, scratch []byte, limit uint32) (int, error) {
+	if _, err := io.ReadFull(r, scratch[:4]); err != nil {
+		return 0, err
 	}
-	size := binary.BigEndian.Uint32(head[:])
+	size := binary.BigEndian.Uint32(scratch)
 	if size > limit {
-		return nil, fmt.Errorf("a peer's message of %d bytes is over the limit of %d", size, limit)
+		return 0, fmt.Errorf("a peer's message of %d bytes is over the limit of %d", size, limit)
 	}
-	if int(size) > cap(buf) {
-		buf = make([]byte, size)
-	}
-	_, err := io.ReadFull(r, buf[:size])
-	return buf[:size], err
+	return int(size), nil
 }
