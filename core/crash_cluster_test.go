@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
@@ -132,16 +133,18 @@ func (s *storm) trouble() {
 	s.changeWeather()
 	follower := pickOne(s.random, s.others(s.leader)...)
 	harms := map[string]func(){
-		"power cuts of the leader":   func() { s.powerOffSoon(s.leader) },
-		"power cuts of a follower":   func() { s.powerOffSoon(follower) },
-		"power cuts of all at once":  func() { s.powerOff(s.all()...) },
-		"leaders cut off":            func() { s.network.Isolate(s.leader.name) },
-		"followers cut off":          func() { s.network.Isolate(follower.name) },
-		"leaders that hear nothing":  func() { s.network.Cut("", s.leader.name) },
-		"links cut one way":          func() { s.network.Cut(s.leader.name, follower.name) },
-		"clean stops of the leader":  func() { s.noteEnd(s.leader, s.leader.stop()) },
-		"disks lost":                 func() { s.loseDisk(follower) },
-		"power cuts while returning": func() { s.powerOff(follower); s.wait(4 * time.Second); s.revive(); s.powerOffSoon(follower) },
+		"power cuts of the leader":      func() { s.powerOffSoon(s.leader) },
+		"power cuts of a follower":      func() { s.powerOffSoon(follower) },
+		"power cuts of all at once":     func() { s.powerOff(s.all()...) },
+		"leaders cut off":               func() { s.network.Isolate(s.leader.name) },
+		"followers cut off":             func() { s.network.Isolate(follower.name) },
+		"leaders that hear nothing":     func() { s.network.Cut("", s.leader.name) },
+		"links cut one way":             func() { s.network.Cut(s.leader.name, follower.name) },
+		"clean stops of the leader":     func() { s.noteEnd(s.leader, s.leader.stop()) },
+		"disks lost":                    func() { s.loseDisk(follower) },
+		"power cuts while returning":    func() { s.powerOff(follower); s.wait(4 * time.Second); s.revive(); s.powerOffSoon(follower) },
+		"power cuts while installing":   func() { s.powerOffWhileInstalling(follower) },
+		"power cuts of a bare majority": func() { s.powerOffBareMajority(follower) },
 	}
 	for range 1 + s.random.IntN(3) {
 		s.wait(pickOne(s.random, 200*time.Millisecond, time.Second, 2*time.Second))
@@ -158,6 +161,50 @@ func (s *storm) trouble() {
 // powerOffSoon cuts the power at one of the node's next steps on its disk, if it makes them.
 func (s *storm) powerOffSoon(n *testNode) {
 	n.disk.CutPowerAt(n.disk.Steps() + 1 + s.random.IntN(pickOne(s.random, 10, 80)))
+	s.awaitPowerCut(n)
+}
+
+// powerOffWhileInstalling gives the node a new disk, and cuts the power as its snapshot's files get their names, or soon after.
+func (s *storm) powerOffWhileInstalling(n *testNode) {
+	if !s.loseDisk(n) {
+		return
+	}
+	s.revive()
+	disk, steps, latency := n.disk, 1+s.random.IntN(30), (&machine{seed: s.seed}).latency
+	var installing atomic.Bool
+	disk.Delay(func(op simdisk.Op, name string) time.Duration {
+		if isInstallation(op, name) {
+			installing.Store(true)
+			disk.CutPowerAt(disk.Steps() + steps)
+		} else if op == simdisk.Rename && name == "member.tmp" && installing.Load() {
+			disk.CutPowerAt(disk.Steps() + 2) // the member file may say that it is over before the names are safe
+		}
+		return latency(op, name)
+	})
+	time.Sleep(2 * time.Second) // the leader first makes sure that the node's old self is gone
+	s.awaitPowerCut(n)
+}
+
+func isInstallation(op simdisk.Op, name string) bool {
+	return op == simdisk.Rename && name == "incoming-checkpoint"
+}
+
+// powerOffBareMajority has the leader rely on one follower, and then leaves the next term to what that one has kept.
+func (s *storm) powerOffBareMajority(follower *testNode) {
+	for _, n := range s.others(s.leader) {
+		if n != follower {
+			s.network.Isolate(n.name)
+		}
+	}
+	s.powerOffSoon(follower)
+	s.powerOff(s.leader)
+	s.network.Heal()
+	s.reviveOnly(s.others(s.leader))
+	time.Sleep(3 * time.Second)
+}
+
+// awaitPowerCut cuts the power itself if that does not come.
+func (s *storm) awaitPowerCut(n *testNode) {
 	for i := 0; i < 100 && n.Node != nil && !n.disk.Off(); i++ {
 		time.Sleep(20 * time.Millisecond)
 	}
@@ -181,11 +228,13 @@ func (s *storm) noteEnd(n *testNode, err error) {
 }
 
 // loseDisk does so only while every node has its vote: no cluster of three survives the loss of two.
-func (s *storm) loseDisk(n *testNode) {
-	if s.revive(); s.isLevel(3) && !s.isShortOfAVoter() {
-		s.powerOff(n)
-		n.disk = simdisk.New()
+func (s *storm) loseDisk(n *testNode) bool {
+	if s.revive(); !s.isLevel(3) || s.isShortOfAVoter() {
+		return false
 	}
+	s.powerOff(n)
+	n.disk = simdisk.New()
+	return true
 }
 
 func (s *storm) isShortOfAVoter() bool {
@@ -195,14 +244,16 @@ func (s *storm) isShortOfAVoter() bool {
 	})
 }
 
-func (s *storm) revive() {
-	for _, n := range s.all() {
+func (s *storm) revive() { s.reviveOnly(s.all()) }
+
+func (s *storm) reviveOnly(nodes []*testNode) {
+	for _, n := range nodes {
 		if n.Node != nil {
 			continue
 		}
 		n.disk.Delay((&machine{seed: s.seed}).latency)
 		n.disk.Fail(func(op simdisk.Op, name string) error {
-			if op == simdisk.Rename && name == "incoming-checkpoint" {
+			if isInstallation(op, name) {
 				s.count("snapshots installed")
 			}
 			return nil
