@@ -129,6 +129,7 @@ func TestBothEndsMustKnowTheSecret(t *testing.T) {
 	if _, err := member.Relay(t.Context(), stranger.Self.Address, "x"); !errors.Is(err, errWrongSecret) {
 		t.Errorf("calling a stranger: %v", err)
 	}
+	stranger = start(t, "other", "127.0.0.1:0") // one that has never been called, as its settings are changed
 	for name, certificates := range map[string][]tls.Certificate{"its own key": stranger.tls.Certificates, "no key": nil, "the secret": member.tls.Certificates} {
 		stranger.tls = stranger.tls.Clone()
 		stranger.tls.VerifyConnection, stranger.tls.Certificates = nil, certificates // it takes any node for a member
