@@ -23,6 +23,7 @@ type commitLog interface {
 	Vouch(wal.Position) error
 	Free(wal.Segment) error
 	Squeeze(wal.Segment, []wal.Location) error
+	TrimSpares() error
 	DropSpares() error
 	Close() error
 }

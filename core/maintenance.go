@@ -141,6 +141,8 @@ func (b *Broker) maintain() bool {
 	}
 	if err == nil && idle {
 		err = b.log.DropSpares()
+	} else if err == nil && ticked {
+		err = b.log.TrimSpares()
 	}
 	b.checkDisk(err)
 

@@ -11,7 +11,8 @@ import (
 const (
 	keptSuffix  = ".kept"
 	spareSuffix = ".spare"
-	maxSpares   = 6
+	// usualSpares are what a busy log goes round in. TrimSpares removes trimStep of any more.
+	usualSpares, trimStep = 6, 2
 )
 
 // SegmentInfo describes a segment's file.
@@ -74,10 +75,7 @@ func (l *Log) discard(segment Segment, info SegmentInfo) error {
 	l.reading.Lock()   // waits for the reads that found the file in the table
 	l.reading.Unlock() //nolint:staticcheck // later reads do not find it
 
-	l.mu.Lock()
-	wanted := segment.Kind() == KindLog && !info.Kept && len(l.spares) < maxSpares
-	l.mu.Unlock()
-	if !wanted {
+	if segment.Kind() != KindLog || info.Kept {
 		return l.disk.Remove(info.name(segment))
 	}
 	freed := spare{name: segment.String() + spareSuffix, size: info.Size}
@@ -91,10 +89,22 @@ func (l *Log) discard(segment Segment, info SegmentInfo) error {
 }
 
 // DropSpares returns the spare files' space to the file system.
-func (l *Log) DropSpares() error {
+func (l *Log) DropSpares() error { return l.dropSpares(func(int) int { return 0 }) }
+
+// TrimSpares returns a little of the space that the log has no use for: removing a file holds up
+// flushes, on some disks for milliseconds. What it leaves is at most a quarter of what is free.
+func (l *Log) TrimSpares() error {
+	free, _ := l.disk.Free() // unknown counts as none
+	affordable := int(free / 4 / int64(l.segmentSize))
+	return l.dropSpares(func(spares int) int { return max(min(spares-trimStep, affordable), usualSpares) })
+}
+
+// dropSpares removes all but so many of the spare files as keep says.
+func (l *Log) dropSpares(keep func(spares int) int) error {
 	l.mu.Lock()
-	spares := l.spares
-	l.spares = nil
+	kept := min(keep(len(l.spares)), len(l.spares))
+	spares := slices.Clone(l.spares[kept:])
+	l.spares = l.spares[:kept]
 	l.mu.Unlock()
 	var err error
 	for _, freed := range spares {

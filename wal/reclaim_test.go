@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/busbar-mq/busbar/wal"
@@ -45,6 +46,42 @@ func TestFreeAndDropSparesReturnTheSpace(t *testing.T) {
 		must(t, open(t, disk).DropSpares())
 		if files := filesOf(t, disk); len(files) != 3 {
 			t.Fatalf("%d files are left, want the checkpoint, its copy and one segment", len(files))
+		}
+	})
+}
+
+type shortDisk struct {
+	*simdisk.Disk
+	free int64
+}
+
+func (d *shortDisk) Free() (int64, error) { return d.free, nil }
+
+func TestSparesGoAFewAtATimeUnlessSpaceIsShort(t *testing.T) {
+	onSimdisk(t, func(t *testing.T, sim *simdisk.Disk, s *store) {
+		s.addEach(t, numbered(80, 1)...)
+		must(t, s.WriteCheckpoint(wal.Checkpoint{Position: s.Tail()}))
+		freed := 0
+		for segment := firstSegment; segment < s.Tail().Segment; segment, freed = segment.Next(), freed+1 {
+			must(t, s.Free(segment))
+		}
+		disk := &shortDisk{Disk: sim}
+		s = open(t, disk)
+		for _, step := range []struct {
+			free int64
+			want int
+		}{{1 << 40, freed - 2}, {1 << 40, freed - 4}, {0, 6}, {1 << 40, 6}} {
+			disk.free = step.free
+			must(t, s.TrimSpares())
+			spares := 0
+			for name := range filesOf(t, sim) {
+				if strings.HasSuffix(name, ".spare") {
+					spares++
+				}
+			}
+			if spares != step.want {
+				t.Fatalf("with %d bytes free, %d of %d spare files are left, want %d", step.free, spares, freed, step.want)
+			}
 		}
 	})
 }
