@@ -29,6 +29,7 @@ type commits struct {
 	effects []effect
 
 	flushes, loggedBytes uint64
+	inflow               inflow
 
 	lazy      alarm
 	lazyIndex uint64 // the filling batch when lazy was set
@@ -114,6 +115,9 @@ func (b *Broker) store(batch *wal.Batch) {
 	c, parity := &b.commits, batch.Index%2
 	c.flushes, c.loggedBytes = c.flushes+1, c.loggedBytes+uint64(batch.Len())
 	c.group.Done(batch)
+	if c.copies[parity] > 0 {
+		c.inflow.note(b.now, batch.Len())
+	}
 	c.copies[parity] = 0
 	b.applyEffects()
 	for _, client := range c.waiters[parity] {

@@ -2,8 +2,29 @@ package core
 
 import "github.com/busbar-mq/busbar/wal"
 
-// maxLoadBytes bounds one read-ahead to a small part of the cache.
-const maxLoadBytes = 1 << 20
+const (
+	// maxLoadBytes bounds one read-ahead to a small part of the cache.
+	maxLoadBytes = 1 << 20
+	// A flush waits for the reads before it. So for sharePeriod milliseconds after one that had new
+	// messages, a read-ahead is only loadShare times the usual batch, which still outruns their senders.
+	minLoadBytes, loadShare, sharePeriod = 128 << 10, 4, 250
+)
+
+// inflow describes the latest batches that had new messages.
+type inflow struct {
+	at        int64 // when the last was stored
+	usualSize int
+}
+
+func (f *inflow) note(now int64, size int) { f.at, f.usualSize = now, f.usualSize+(size-f.usualSize)/8 }
+
+// loadBytes returns how much to read ahead now.
+func (b *Broker) loadBytes() int {
+	if f := &b.commits.inflow; b.now-f.at < sharePeriod {
+		return min(max(loadShare*f.usualSize, minLoadBytes), maxLoadBytes)
+	}
+	return maxLoadBytes
+}
 
 // bodyLoad reads bodies from disk into the cache for one consumer.
 type bodyLoad struct {
@@ -19,7 +40,7 @@ type wantedChunk struct {
 }
 
 func (l *bodyLoad) full() bool {
-	return l.consumer.loading || l.bytes >= maxLoadBytes || len(l.wanted) >= maxOutbox
+	return l.consumer.loading || l.bytes >= l.consumer.client.broker.loadBytes() || len(l.wanted) >= maxOutbox
 }
 
 // add includes a chunk unless it is in memory, and reports whether it is its message's last.

@@ -151,6 +151,7 @@ func (b *Broker) install(p *page, data []byte) error {
 // readNow reads records and passes each to use. It waits for the disk, so only recovery may hold the lock.
 func (b *Broker) readNow(locations []wal.Location, use func(data []byte) error) error {
 	reader := <-b.paging.readers
+	reader.Gently = false // someone is waiting for just these
 	defer func() { b.paging.readers <- reader }()
 	for at := range slices.Chunk(locations, maxReadNow) {
 		records, err := reader.Read(at)
@@ -240,8 +241,10 @@ func (b *Broker) read(locations []wal.Location, done func(records [][]byte, err 
 	if b.closing {
 		return
 	}
+	gently := b.loadBytes() < maxLoadBytes
 	b.background.Go(func() {
 		reader := <-b.paging.readers
+		reader.Gently = gently
 		records, err := reader.Read(locations)
 		b.lock()
 		done(records, err)

@@ -12,10 +12,16 @@ const maxReadGap = BlockSize
 // maxBlindRead is the most memory that is set aside for a read before the file is known to be that long.
 const maxBlindRead = 8 << 20
 
+// A read shorter than longRead needs the kernel's read-ahead to be of any speed.
+const longRead = 32 << 10
+
 const reasonShort = "the file ends too early"
 
 // Reader reads records by location, reusing its memory. It serves one goroutine at a time.
 type Reader struct {
+	// Gently keeps the kernel from making long reads longer, as flushes have to wait behind them.
+	Gently bool
+
 	log     *Log
 	buf     []byte
 	records [][]byte
@@ -86,6 +92,9 @@ func (r *Reader) readSegment(locations []Location) error {
 			if n, _ := file.ReadAt(make([]byte, 1), end-1); n == 0 {
 				return l.damage(name, min(info.Size, end), reasonShort)
 			}
+		}
+		if r.Gently && end-start >= longRead {
+			stopReadAhead(file)
 		}
 		run := r.take(int(end - start))
 		n, err := readUpTo(file, run, start)
