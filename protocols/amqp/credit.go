@@ -34,7 +34,7 @@ func (in *incoming) grant() {
 		credit = max(min(creditBytes*used/(in.received+1), int64(in.session.conn.client.MaxAhead()), maxCredit), minCredit)
 	}
 	in.credit = max(in.credit, uint32(credit)) // taking credit back confuses some clients
-	in.granted, in.received, in.starved = in.credit, 0, false
+	in.granted, in.grantedAt, in.received, in.starved = in.credit, time.Now(), 0, false
 	in.writeFlow(false)
 }
 
@@ -54,13 +54,17 @@ func (c *conn) grantCredit() {
 
 func (c *conn) holdCredit() bool {
 	k := &c.credit
-	hold := min(c.client.Outrunning()*time.Duration(k.starved[0].granted), maxHold)
-	if hold == 0 {
+	first, pause := k.starved[0], c.client.Outrunning()
+	if pause == 0 {
 		return false
 	}
 	if k.since.IsZero() {
 		k.since = time.Now()
-	} else if time.Since(k.since) >= hold {
+	}
+	// The core's pause is nothing to a slow sender, whose consumers may be slower still. It has half its
+	// credit left, so a hold of twice the time that it took over the other half costs a third of its speed.
+	hold := max(pause*time.Duration(first.granted), 2*k.since.Sub(first.grantedAt))
+	if time.Since(k.since) >= min(hold, maxHold) {
 		return false
 	}
 	if k.retry == nil {

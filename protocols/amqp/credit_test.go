@@ -51,6 +51,9 @@ func TestCreditIsHeldBackOnlyBriefly(t *testing.T) {
 		if wait := timeToNextCredit(); wait == 0 || wait > maxHold {
 			t.Errorf("the wait behind a busy consumer is %v", wait)
 		}
+		const sending = 50 * time.Millisecond
+		time.Sleep(sending)
+		equal(t, "the wait of a sender that took its time", timeToNextCredit(), 2*sending)
 	})
 }
 

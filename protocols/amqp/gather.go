@@ -9,7 +9,7 @@ const (
 	gatherPause = time.Millisecond
 	// A stream is fast if it has this many frames in each period.
 	gatherPeriod = 8 * time.Millisecond
-	gatherFrames = 48
+	gatherFrames = 16
 	// A read this large needs no gathering.
 	gatherSize = 256 << 10
 

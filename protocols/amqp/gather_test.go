@@ -16,7 +16,7 @@ func TestOnlyAFastStreamThatWaitsForNothingIsGathered(t *testing.T) {
 		"one synchronous sender":          {links: 1, sends: 1, every: 50 * time.Microsecond},
 		"many synchronous senders":        {links: 32, sends: 1, every: time.Millisecond},
 		"a small window":                  {links: 1, sends: 8, every: 200 * time.Microsecond},
-		"bursts at a modest rate":         {links: 1, sends: 20, every: 4 * time.Millisecond},
+		"bursts at a modest rate":         {links: 1, sends: 20, every: 16 * time.Millisecond},
 		"transactions, which end waiting": {links: 1, sends: 20, every: time.Millisecond, awaited: true},
 	} {
 		var g gatherer

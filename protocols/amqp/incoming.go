@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"errors"
+	"time"
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/core/encoding"
@@ -22,9 +23,10 @@ type incoming struct {
 	isCoordinator bool
 	settleSecond  bool
 
-	granted  uint32 // the credit as last topped up
-	received int64  // bytes since then
-	starved  bool   // is in the creditor's list
+	granted   uint32 // the credit as last topped up
+	grantedAt time.Time
+	received  int64 // bytes since then
+	starved   bool  // is in the creditor's list
 
 	burst    burst
 	arriving *arrival // a message of which more frames are to come
