@@ -166,8 +166,14 @@ func (b *Broker) drive(where flusher) {
 func (b *Broker) takeWork(room []*Client) (woken []*Client, batch *wal.Batch, unfinished bool) {
 	b.lock()
 	defer b.mu.Unlock()
+	confirmed := len(b.woken)
 	b.dispatchDirty()
-	woken = append(room, b.woken...)
+	// Each costs a write, so the fewer go first: those who have been dealt messages, or those who are confirmed.
+	first, second := b.woken[confirmed:], b.woken[:confirmed]
+	if len(first) > len(second) {
+		first, second = second, first
+	}
+	woken = append(append(room, first...), second...)
 	for _, c := range woken {
 		c.woken = false
 	}
