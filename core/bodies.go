@@ -18,6 +18,7 @@ type blob struct {
 
 // segment is what the broker knows of a segment that something still needs.
 type segment struct {
+	id wal.Segment
 	// live counts a record's bytes once for each holder; peak is its highest value.
 	live, peak int64
 	sparse     bool // was mostly dead at the last checkpoint
@@ -31,6 +32,7 @@ type segment struct {
 // bodies keeps track of where message bodies are, and of which segments they keep alive.
 type bodies struct {
 	segments   map[wal.Segment]*segment
+	recent     *segment // the last one looked up, which is mostly the next one too
 	lastParcel wal.Segment
 	cache      cache
 
@@ -51,12 +53,20 @@ func (s *bodies) init(sizes sizes) {
 }
 
 func (b *Broker) segment(id wal.Segment) *segment {
-	s := b.bodies.segments[id]
+	s := b.bodies.find(id)
 	if s == nil {
-		s = &segment{}
+		s = &segment{id: id}
 		b.bodies.segments[id] = s
 	}
 	return s
+}
+
+// find returns nil for a segment that nothing needs.
+func (s *bodies) find(id wal.Segment) *segment {
+	if s.recent == nil || s.recent.id != id {
+		s.recent = s.segments[id]
+	}
+	return s.recent
 }
 
 // hold keeps a record on disk until release.
@@ -71,7 +81,7 @@ func (b *Broker) holdBytes(id wal.Segment, bytes int64) {
 func (b *Broker) release(at wal.Location) { b.releaseBytes(at.Segment, int64(at.Span())) }
 
 func (b *Broker) releaseBytes(id wal.Segment, bytes int64) {
-	s := b.bodies.segments[id]
+	s := b.bodies.find(id)
 	if s.sheet == nil {
 		b.noteReleased(bytes)
 	}
@@ -88,6 +98,7 @@ func (b *Broker) retire(id wal.Segment, s *segment) {
 		return
 	}
 	delete(b.bodies.segments, id)
+	b.bodies.recent = nil
 	b.recycleSheet(s)
 	for _, chunk := range s.chunks {
 		b.release(chunk.Location)
@@ -126,7 +137,7 @@ func (b *Broker) addScratch(data []byte) wal.Location {
 // inScratch returns a record's data if it is in a sheet in memory.
 func (b *Broker) inScratch(at wal.Location) []byte {
 	if at.Segment.Kind() == wal.KindScratch {
-		if sheet := b.bodies.segments[at.Segment].sheet; sheet != nil {
+		if sheet := b.bodies.find(at.Segment).sheet; sheet != nil {
 			return sheet.Data(at)
 		}
 	}

@@ -153,23 +153,34 @@ func (p *page) find(seq uint64) (spot, bool) {
 	return spot{p, int32(i)}, i < len(p.refs) && p.refs[i].seq == seq
 }
 
-func (p *page) append(r ref, amendment message.Amendment) {
+// append writes the new reference without reading it back: its memory is seldom in the processor's cache.
+func (p *page) append(added *entry) {
 	b, q := p.broker(), p.lane.queue
-	r.state, r.readers, r.flags = gone, 0, r.flags&^flagAmended
+	body, state := b.resolve(added.body), added.restingState()
+	b.hold(body.Location)
 	if len(p.refs) == cap(p.refs) {
 		b.grow(p)
 	}
-	p.refs, p.last = append(p.refs, r), r.seq
-	if p.live++; r.flags&flagExpress != 0 {
+	p.refs, p.last = p.refs[:len(p.refs)+1], added.seq
+	at := spot{p, int32(len(p.refs) - 1)}
+	r := at.ref()
+	*r = added.ref
+	r.body, r.state, r.readers, r.flags = body, state, 0, added.flags&^flagAmended
+	if p.live++; added.flags&flagExpress != 0 {
 		p.express++
 	}
-	q.account(1, int64(r.body.Size))
+	p.count(state, 1)
+	q.account(1, int64(body.Size))
 	q.count(true)
 	b.changed(p)
-	at := spot{p, int32(len(p.refs) - 1)}
-	at.amend(amendment)
-	at.setState(r.restingState())
-	b.wakeFor(p, &r)
+	at.amend(added.amendment)
+	if q.sessions != nil {
+		r.group = q.sessions.named(added.session).number
+		q.sessions.move(r, gone, state)
+	}
+	if added.due != 0 || added.expires != 0 {
+		b.wakeFor(p, r)
+	}
 }
 
 // setState moves a message between states, and keeps the counts that follow from them.

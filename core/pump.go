@@ -55,15 +55,16 @@ const (
 	Scheduled
 )
 
-func (s spot) facts() Facts {
-	r := s.ref()
-	facts := Facts{Count: s.deliveryCount(), Queue: s.queue().id(), Sequence: r.seq, Enqueued: r.enqueued, Expires: r.expires}
+// describe fills in facts that are still zero, but for the delivery and its lock.
+func (s spot) describe(facts *Facts) {
+	r, q := s.ref(), s.queue()
+	facts.Count, facts.Queue, facts.Sequence = s.deliveryCount(), q.id(), r.seq
+	facts.Enqueued, facts.Expires = r.enqueued, r.expires
 	if r.flags&flagDeferred != 0 {
 		facts.State = Deferred
-	} else if s.queue().part == scheduled {
+	} else if q.part == scheduled {
 		facts.State = Scheduled
 	}
-	return facts
 }
 
 // list queues the consumer for its client's next Pump.
@@ -176,10 +177,12 @@ func (c *Consumer) sendPiece(at spot) bool {
 		return false
 	}
 	piece := &b.piece
-	*piece = Piece{Data: data, First: c.chunk == 0, Last: last}
+	*piece = Piece{}
+	piece.Data, piece.First, piece.Last = data, c.chunk == 0, last
 	if piece.First {
 		c.credit, c.delivered = c.credit-1, c.delivered+1
-		piece.Data, piece.Facts = b.amend(data, at.amendment()), at.facts()
+		at.describe(&piece.Facts)
+		piece.Data = b.amend(data, at.amendment())
 		piece.Size = int64(r.body.Size) + int64(len(piece.Data)-len(data))
 		if piece.Delivery = (Delivery{at, uint64(c.id)}); c.timed && c.mode == PeekLock {
 			piece.Delivery, piece.LockedUntil = b.lockMessage(at, c.hold)

@@ -161,14 +161,9 @@ func (q *queue) addUnlogged(added *entry) {
 
 // add appends a message, whose sequence number is higher than any in its lane.
 func (q *queue) add(added *entry) *lane {
-	b, l, r, n := q.broker, q.lane(added.lane), added.ref, q.numbering
-	r.body = b.resolve(r.body)
-	b.hold(r.body.Location)
-	n.lastSeq, n.appliedSeq = max(n.lastSeq, r.seq), max(n.appliedSeq, r.seq)
-	if q.sessions != nil {
-		r.group = q.sessions.named(added.session).number
-	}
-	l.tail().append(r, added.amendment)
+	l, n := q.lane(added.lane), q.numbering
+	n.lastSeq, n.appliedSeq = max(n.lastSeq, added.seq), max(n.appliedSeq, added.seq)
+	l.tail().append(added)
 	q.markDirty()
 	return l
 }

@@ -129,7 +129,8 @@ func (b *Broker) retrieve(wanted []spot, tab *budget.Tab) ([]Retrieved, error) {
 			return nil, e.errGone()
 		}
 		body := at.ref().body
-		got[i].Facts, size = at.facts(), size+int(body.Size)
+		at.describe(&got[i].Facts)
+		size += int(body.Size)
 		if due := at.ref().due; due > b.now {
 			got[i].Due = b.clock.toClient(due)
 		}

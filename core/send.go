@@ -25,28 +25,28 @@ func (s *Send) Size() int64 {
 
 // Send routes and stores messages, in order. It waits if the disk is behind.
 func (c *Client) Send(sends []Send) {
-	b := c.broker
-	c.takeUploads(sends)
-	b.lock()
-	defer b.mu.Unlock()
-	b.fetchSlots(sends)
-	for i := range sends {
-		s := &sends[i]
-		s.Ticket, s.Err = c.sendTogether(sends[i:i+1], false)
-	}
-	c.noteTargets()
+	c.sending(sends, func() {
+		for i := range sends {
+			sends[i].Ticket, sends[i].Err = c.sendTogether(sends[i:i+1], false)
+		}
+	})
 }
 
 // SendAll is Send for messages that must all be taken, or none. They must have the same Tx.
-func (c *Client) SendAll(sends []Send) (Ticket, error) {
+func (c *Client) SendAll(sends []Send) (ticket Ticket, err error) {
+	c.sending(sends, func() { ticket, err = c.sendTogether(sends, false) })
+	return ticket, err
+}
+
+// sending calls send under the lock, with what has to come before and after it.
+func (c *Client) sending(sends []Send, send func()) {
 	b := c.broker
 	c.takeUploads(sends)
 	b.lock()
 	defer b.mu.Unlock()
 	b.fetchSlots(sends)
-	ticket, err := c.sendTogether(sends, false)
+	send()
 	c.noteTargets()
-	return ticket, err
 }
 
 // noteTargets remembers where the last message went, to pace the client by.

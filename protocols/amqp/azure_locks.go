@@ -32,7 +32,7 @@ func (s *session) settleTimed(entry *unsettledEntry, d *frame.Disposition, tx *t
 		tx.consume(entry, settlement, answer)
 		answer.Transactional, answer.TxnID = true, tx.id[:]
 	default:
-		c.batch.addSettlement(settlement)
+		*c.batch.addSettlement() = settlement
 	}
 	if settlement.Details != nil && len(settlement.Details.Changes) > maxBatchedChanges {
 		defer c.handOver() // one disposition can cover thousands of messages, and the core's lock is not held for them all

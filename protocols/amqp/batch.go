@@ -44,9 +44,11 @@ func (c *conn) addSend(e *envelope) {
 	}
 }
 
-func (b *batch) addSettlement(s core.Settlement) {
+// addSettlement adds a zero settlement, for the caller to fill in.
+func (b *batch) addSettlement() *core.Settlement {
 	b.borrow()
-	b.settlements = append(b.settlements, s)
+	b.settlements = append(b.settlements, core.Settlement{})
+	return &b.settlements[len(b.settlements)-1]
 }
 
 // handOver passes the batch to the core, and queues the answers.

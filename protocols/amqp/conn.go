@@ -57,6 +57,7 @@ type conn struct {
 	attaching    *link
 
 	sessions     map[uint16]*session
+	recent       *session // the last one looked up
 	named        map[linkName]*link
 	links        int
 	partialBytes int // held for messages that are still arriving
@@ -182,11 +183,13 @@ func (c *conn) handle(f frame.Frame) error {
 	case encoding.DescOpen:
 		return frame.Errorf(frame.CondIllegalState, "the connection is already open")
 	case encoding.DescTransfer, encoding.DescDisposition, encoding.DescFlow, encoding.DescAttach, encoding.DescDetach, encoding.DescEnd:
-		s := c.sessions[f.Channel]
-		if s == nil {
+		if c.recent == nil || c.recent.channel != f.Channel {
+			c.recent = c.sessions[f.Channel]
+		}
+		if c.recent == nil {
 			return frame.Errorf(frame.CondIllegalState, "channel %d has no session", f.Channel)
 		}
-		return s.handle(performative, f.Body)
+		return c.recent.handle(performative, f.Body)
 	}
 	return frame.Errorf(frame.CondDecodeError, "a frame does not start with an AMQP performative")
 }

@@ -66,13 +66,14 @@ func (s *session) settle(entry *unsettledEntry, d *frame.Disposition, tx *transa
 	switch {
 	case o.consumer.Mode == core.Browse:
 	case tx == nil:
-		c.batch.addSettlement(o.watchSettlement(entry.settlement(state), nil))
-	case !d.Settled && !o.settleSecond: // it stays with the link unless the transaction commits
-		tx.consume(entry, o.watchSettlement(entry.settlement(state), tx), answer)
-		entry.tx = tx
-		return
+		entry.translate(state, nil, c.batch.addSettlement())
 	default:
-		tx.consume(entry, o.watchSettlement(entry.settlement(state), tx), answer)
+		var settlement core.Settlement
+		entry.translate(state, tx, &settlement)
+		if tx.consume(entry, settlement, answer); !d.Settled && !o.settleSecond {
+			entry.tx = tx // it stays with the link unless the transaction commits
+			return
+		}
 		answer.Transactional, answer.TxnID = true, tx.id[:]
 	}
 	if !d.Settled {
@@ -88,9 +89,9 @@ func (s *session) settle(entry *unsettledEntry, d *frame.Disposition, tx *transa
 	s.unsettled.remove(entry)
 }
 
-// settlement translates an outcome.
-func (e *unsettledEntry) settlement(state *frame.State) core.Settlement {
-	s := core.Settlement{Delivery: e.delivery, Outcome: core.Release}
+// translate fills in a zero settlement from an outcome, as any watcher would have it.
+func (e *unsettledEntry) translate(state *frame.State, tx *transaction, s *core.Settlement) {
+	s.Delivery, s.Outcome = e.delivery, core.Release
 	switch state.Kind {
 	case frame.StateAccepted:
 		s.Outcome = core.Complete
@@ -110,5 +111,7 @@ func (e *unsettledEntry) settlement(state *frame.State) core.Settlement {
 			s.Outcome = core.Abandon
 		}
 	}
-	return s
+	if e.link.watched != nil {
+		*s = e.link.watchSettlement(*s, tx)
+	}
 }

@@ -110,7 +110,7 @@ func (o *outgoing) beginDelivery(delivery core.Delivery) {
 	s := o.session
 	o.credit, o.deliveryCount, o.deliveryID = o.credit-1, o.deliveryCount+1, uint32(s.nextDelivery)
 	if !o.presettled {
-		s.unsettled.add(unsettledEntry{id: s.nextDelivery, link: o, delivery: delivery, drains: o.drains})
+		s.unsettled.add(s.nextDelivery, o, delivery)
 	}
 	if o.serviceBus && !o.presettled {
 		o.tag = servicebus.LockToken(delivery.Lock())
@@ -135,10 +135,9 @@ func (o *outgoing) writeFrames(head, rest []byte, more bool) (headLeft, restLeft
 	if o.serviceBus { // SDKs read any tag as a GUID
 		tag = o.tag[:]
 	}
-	transfer := frame.Transfer{
-		Handle: o.handle, DeliveryID: frame.Some(o.deliveryID), DeliveryTag: tag, MessageFormat: frame.Some(0),
-		Settled: o.presettled, More: more,
-	}
+	var transfer frame.Transfer // a literal would be built aside and copied, which shows in a profile
+	transfer.Handle, transfer.DeliveryID, transfer.DeliveryTag = o.handle, frame.Some(o.deliveryID), tag
+	transfer.MessageFormat, transfer.Settled, transfer.More = frame.Some(0), o.presettled, more
 	buf := s.conn.wire.Out.Buffer()
 	for s.peerWindow > 0 && len(head)+len(rest) > 0 {
 		*buf, head, rest = transfer.AppendPart(*buf, s.channel, s.conn.maxFrameSize, head, rest)

@@ -169,6 +169,7 @@ func (s *session) peerEnded(body []byte) error {
 		s.end(nil)
 	}
 	delete(s.conn.sessions, s.channel)
+	s.conn.recent = nil
 	return nil
 }
 

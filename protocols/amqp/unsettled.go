@@ -26,15 +26,17 @@ type unsettledEntry struct {
 	tx       *transaction // in which it has an outcome, though it is not settled
 }
 
-func (u *unsettled) add(entry unsettledEntry) {
+func (u *unsettled) add(id int64, o *outgoing, delivery core.Delivery) {
 	if len(u.entries) == cap(u.entries) && 2*u.holes >= len(u.entries) {
 		u.entries, u.holes = slices.DeleteFunc(u.entries, func(e unsettledEntry) bool { return e.link == nil }), 0
 	}
 	grows := len(u.entries) == cap(u.entries)
-	if u.entries = append(u.entries, entry); grows {
-		entry.link.session.chargeUnsettled()
+	if u.entries = append(u.entries, unsettledEntry{}); grows {
+		o.session.chargeUnsettled()
 	}
-	entry.link.unsettled++
+	entry := &u.entries[len(u.entries)-1]
+	entry.id, entry.link, entry.delivery, entry.drains = id, o, delivery, o.drains
+	o.unsettled++
 }
 
 func (u *unsettled) remove(entry *unsettledEntry) {

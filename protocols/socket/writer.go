@@ -105,6 +105,9 @@ func (w *Writer) Blocked() <-chan struct{} {
 	if w.wire != nil {
 		return w.wire.flush()
 	}
+	if w.backlog == nil {
+		return nil
+	}
 	select {
 	case <-w.backlog:
 		w.backlog = nil
