@@ -200,3 +200,18 @@ func TestAnAnonymousLoginDoesNotStopTheClock(t *testing.T) {
 		equal(t, "the time that it was kept", time.Since(began), b.server.options.Limits.LoginTimeout)
 	})
 }
+
+func TestASessionTakesOnlyItsOwnReplyLinksWithIt(t *testing.T) {
+	b := start(t, withKeys())
+	b.define("q", core.Properties{})
+	for others := range uint32(3) {
+		p := b.connectSDK()
+		for handle := range others {
+			p.begin(uint16(2+handle)).receiver(handle, "$cbs")
+		}
+		ending := p.begin(1)
+		ending.receiver(others, "$cbs")
+		ending.end()
+		p.putToken("q", sharedAccessToken("q", time.Hour), 202)
+	}
+}

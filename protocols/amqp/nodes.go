@@ -104,10 +104,11 @@ func (r *requests) closeReplyLink(o *outgoing) {
 	o.replies.waiting = nil
 	for _, key := range o.replyKeys() {
 		links := r.replyLinks[key]
-		if len(links) <= 1 {
+		switch at := slices.Index(links, o); {
+		case at < 0: // the end of a session closes its links twice
+		case len(links) == 1:
 			delete(r.replyLinks, key)
-		} else {
-			at := slices.Index(links, o)
+		default:
 			r.replyLinks[key] = slices.Delete(links, at, at+1)
 		}
 	}
