@@ -267,6 +267,19 @@ func TestForcedCloseEndsAWait(t *testing.T) {
 	wantCondition(t, err, frame.CondConnectionForced)
 }
 
+func TestAnEndThatComesWithACloseEndsAWait(t *testing.T) {
+	conn := connect(t, frame.Open{}, func(p *peer) {
+		p.attach(0, nil)
+		p.expect(&frame.Flow{})
+		end := (&frame.End{Error: frame.Errorf(frame.CondInternalError, "because")}).Append(nil, peerChannel)
+		p.write((&frame.Close{}).Append(end))
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	_, err := must(conn.NewReceiver(ctx, orders, ReceiverOptions{})).Receive(ctx)
+	wantCondition(t, err, frame.CondInternalError)
+}
+
 func TestDroppedSelectorIsAnError(t *testing.T) {
 	conn := connect(t, frame.Open{}, func(p *peer) {
 		p.attach(0, func(a *frame.Attach) { a.Source.Filters = nil })

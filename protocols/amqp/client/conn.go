@@ -126,8 +126,9 @@ func (c *Conn) fail(err error) {
 	c.socket.Close()
 	close(c.done)
 	for _, l := range c.links {
-		signal(l.wake)
+		c.stir(l)
 	}
+	c.wakeStirred() // with those that the last read has ended
 }
 
 // contain is deferred by the goroutine that reads.
