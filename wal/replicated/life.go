@@ -144,7 +144,8 @@ func (l *life) disown() error {
 
 // run does what no other goroutine brings about, and returns once the life is over.
 func (l *life) run() {
-	if l.work(func() {}); isClosed(l.finished) {
+	// The last life may have heard of messages that it did not live to read.
+	if l.work(l.emptyInbox); isClosed(l.finished) {
 		return
 	}
 	ticker := time.NewTicker(tickPeriod)
