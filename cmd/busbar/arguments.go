@@ -67,7 +67,7 @@ func chooseByFlag[T any](setting *T, flag *pflag.Flag, choices map[string]T) err
 	}
 	choice, known := choices[strings.ToLower(flag.Value.String())]
 	if !known {
-		return fmt.Errorf("--%s must be one of %s, not %q", flag.Name, strings.Join(slices.Sorted(maps.Keys(choices)), ", "), flag.Value)
+		return usagef("--%s must be one of %s, not %q", flag.Name, strings.Join(slices.Sorted(maps.Keys(choices)), ", "), flag.Value)
 	}
 	*setting = choice
 	return nil

@@ -2,7 +2,6 @@ package main
 
 import (
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -37,7 +36,7 @@ new authority, which clients must trust afresh.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if folders.data == "" {
-				return errors.New("--data is empty")
+				return usagef("--data is empty")
 			}
 			authority, replaced, err := localca.Ensure(folders.tlsDir(), hosts)
 			if err != nil {

@@ -37,6 +37,14 @@ func (f failure) Unwrap() error { return f.error }
 
 func usagef(format string, args ...any) error { return failure{exitUsage, fmt.Errorf(format, args...)} }
 
+// asUsage blames the command line for an error, if there is one.
+func asUsage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{exitUsage, err}
+}
+
 // exitStatus takes an error without a status for cobra's: one about the command line.
 func exitStatus(err error) int {
 	if f, ok := errors.AsType[failure](err); ok {
@@ -63,7 +71,10 @@ func giveStatuses(cmd *cobra.Command) {
 
 // refusalStatuses holds those of the API's codes and AMQP's conditions that are more than a refusal.
 var refusalStatuses = map[string]int{
-	"invalid": exitUsage, "internal": exitFailed, "not-found": exitNotFound, frame.CondNotFound: exitNotFound, "no-leader": exitUnreachable,
+	"invalid": exitUsage, frame.CondInvalidField: exitUsage,
+	"internal": exitFailed, frame.CondInternalError: exitFailed,
+	"not-found": exitNotFound, frame.CondNotFound: exitNotFound,
+	"no-leader": exitUnreachable,
 }
 
 // statusOf returns the exit status for an error from talking to a broker.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -41,7 +42,7 @@ func newHealthCommand() *cobra.Command {
 			// A transport of its own ignores the proxy variables that containers often inherit.
 			reply, err := (&http.Client{Transport: &http.Transport{}, Timeout: timeout}).Do(request)
 			if err != nil {
-				return fmt.Errorf("no broker answers at %s: %w", address, err)
+				return fmt.Errorf("no broker answers at %s: %w", address, errors.Unwrap(err)) // without the URL
 			}
 			defer reply.Body.Close()
 			if reply.StatusCode != http.StatusOK {

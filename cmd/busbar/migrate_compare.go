@@ -79,7 +79,7 @@ func compare(cmd *cobra.Command, out *output, names []string, o traffic.CompareO
 		err = result.Describe(files[0].reader(nil), files[1].reader(nil), o)
 	}
 	if err != nil { // its status must not be that of a difference
-		return failure{exitUsage, interruptedOr(cmd.Context(), err)}
+		return asUsage(interruptedOr(cmd.Context(), err))
 	}
 	var counts []string
 	for _, kind := range traffic.Kinds {

@@ -22,7 +22,7 @@ func blameFile(err error) error {
 	case errors.Is(err, traffic.ErrSubscription):
 		return usagef("%w; add --subscriptions send or --subscriptions skip, or name a queue with --to", err)
 	case is[*traffic.FileError](err):
-		return failure{exitUsage, err}
+		return asUsage(err)
 	}
 	return err
 }
@@ -57,7 +57,7 @@ func replayOptions(c *call) (o traffic.ReplayOptions, err error) {
 		return o, usagef("--to is empty")
 	}
 	if err := cmp.Or(chooseByFlag(&o.DeadLetters, c.cmd.Flag("dead-letters"), replayChoices), chooseByFlag(&o.Subscriptions, c.cmd.Flag("subscriptions"), replayChoices)); err != nil {
-		return o, failure{exitUsage, err}
+		return o, err
 	}
 	o.Speed, err = c.finite("speed")
 	return o, err

@@ -35,7 +35,7 @@ func report(c *call) error {
 	if c.json {
 		write = migrate.Formats["json"]
 	} else if err := chooseByFlag(&write, c.cmd.Flag("format"), migrate.Formats); err != nil {
-		return failure{exitUsage, err}
+		return err
 	}
 	reply, err := c.do(api.Request{Path: migrationPath})
 	if err != nil {

@@ -41,9 +41,12 @@ is the queue "perf" unless you name others; nothing else should be using it.`,
 				o.Destinations = []string{"perf"}
 			}
 			if spread < 0 || spread > perf.MaxDestinations {
-				return fmt.Errorf("--spread must be from 0 to %d", perf.MaxDestinations)
+				return usagef("--spread must be from 0 to %d", perf.MaxDestinations)
 			} else if spread > 0 {
 				o.Destinations, o.Sources = numbered(o.Destinations, spread), numbered(o.Sources, spread)
+			}
+			if err := o.Validate(); err != nil {
+				return asUsage(err)
 			}
 			dialer, err := broker.dialer()
 			if err != nil {

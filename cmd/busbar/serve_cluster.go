@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/pflag"
 
 	"github.com/busbar-mq/busbar/server/config"
@@ -28,12 +26,12 @@ func (f *clusterFlags) overrule(c *config.Cluster, flags *pflag.FlagSet) (err er
 		if flag := flags.Lookup(name); flag.Changed {
 			// An unset shell variable must not turn a node into a single broker unnoticed.
 			if *setting = flag.Value.String(); *setting == "" {
-				return fmt.Errorf("--%s is empty", name)
+				return usagef("--%s is empty", name)
 			}
 		}
 	}
 	if flags.Changed("peers") {
 		c.Peers, err = config.ParsePeers(f.peers)
 	}
-	return err
+	return asUsage(err)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -52,11 +51,11 @@ func (f *serveFlags) options(flags *pflag.FlagSet) (o server.Options, err error)
 	// An unset shell variable must not drop the users or the folder unnoticed.
 	switch {
 	case len(f.listen) == 0:
-		return o, errors.New("--listen is empty")
+		return o, usagef("--listen is empty")
 	case f.data == "":
-		return o, errors.New("--data is empty")
+		return o, usagef("--data is empty")
 	case f.config == "" && flags.Changed("config"):
-		return o, errors.New("--config is empty")
+		return o, usagef("--config is empty")
 	}
 	if f.config == "" && f.emulator {
 		f.config = mountedEmulatorConfig()
@@ -96,7 +95,7 @@ func (f *serveFlags) options(flags *pflag.FlagSet) (o server.Options, err error)
 
 	dataTyped, memoryTyped := onCommandLine(flags, "data"), onCommandLine(flags, "memory")
 	if f.memory && flags.Changed("data") && dataTyped == memoryTyped {
-		return o, errors.New("give either --data (BUSBAR_DATA) or --memory (BUSBAR_MEMORY), not both")
+		return o, usagef("give either --data (BUSBAR_DATA) or --memory (BUSBAR_MEMORY), not both")
 	}
 	if f.memory && !dataTyped || f.emulator && p.Data == "" && !flags.Changed("memory") {
 		o.DataDir = ""

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/pflag"
 
 	"github.com/busbar-mq/busbar/server"
@@ -23,7 +25,7 @@ func (f *testingFlags) apply(o *server.Options, flags *pflag.FlagSet) (err error
 	if o.TestControls = f.controls; f.record {
 		o.RecordSize, err = config.Spelling{}.ReadSize("--record-size", f.recordSize)
 	} else if onCommandLine(flags, "record-size") {
-		err = usagef("--record-size needs --record")
+		err = errors.New("--record-size needs --record")
 	}
-	return err
+	return asUsage(err)
 }

@@ -62,7 +62,8 @@ type Options struct {
 	Observe func(sent time.Time, latency time.Duration)
 }
 
-func (o *Options) validate() error {
+// Validate says why Run would refuse the options.
+func (o *Options) Validate() error {
 	destinations := len(o.Destinations)
 	switch {
 	case destinations == 0 || destinations > MaxDestinations:

@@ -58,7 +58,7 @@ type reading struct {
 // Run applies a load. Messages that are lost, repeated or out of order are not
 // an error here, but [Faults] in the result.
 func Run(ctx context.Context, o Options) (*Result, error) {
-	if err := o.validate(); err != nil {
+	if err := o.Validate(); err != nil {
 		return nil, err
 	}
 	r := newRun(o)
