@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,14 +18,16 @@ func newConfigCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Validate a configuration file",
 		Long: `Read a YAML file or an emulator's Config.json as "busbar serve" would: with its rules,
-forward targets, certificates and bridges. No data folder, port or other broker is touched.`,
-		Args: cobra.ExactArgs(1),
+forward targets, certificates, bridges and cluster. No data folder, port or other broker is touched.`,
+		Args: argumentsAsInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := config.Load(args[0])
 			if err != nil {
 				return err
 			}
-			if err := server.Check(server.Options{Config: c, Listen: c.Process.Listen, AllowAnonymous: allowAnonymous || c.Process.AllowAnonymous}); err != nil {
+			p := c.Process
+			options := server.Options{Config: c, Listen: p.Listen, AllowAnonymous: allowAnonymous || p.AllowAnonymous, Cluster: clusterToCheck(p.Cluster)}
+			if err := server.Check(options); err != nil {
 				return err
 			}
 			subscriptions := 0
@@ -35,13 +40,15 @@ forward targets, certificates and bridges. No data folder, port or other broker 
 		},
 	}
 	check.Flags().BoolVar(&allowAnonymous, "allow-anonymous", false, "the broker will "+allowAnonymousUsage)
-	cmd := &cobra.Command{
-		Use:   "config",
-		Short: "Work with configuration files",
-		// Without these a mistyped subcommand would print the help and succeed, like a valid file.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	return newFamily("config", "Work with configuration files", check)
+}
+
+// clusterToCheck returns a file's cluster if it can be judged without the flags of a start. Nodes
+// that share a file get their names from those, so any of the peers stands in for a missing one.
+func clusterToCheck(c config.Cluster) config.Cluster {
+	if len(c.Peers) == 0 || c.SecretFile == "" {
+		return config.Cluster{}
 	}
-	cmd.AddCommand(check)
-	return cmd
+	c.Node = cmp.Or(c.Node, slices.Sorted(maps.Keys(c.Peers))[0])
+	return c
 }

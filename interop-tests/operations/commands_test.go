@@ -42,6 +42,28 @@ func TestConfigCheck(t *testing.T) {
 	expectError(t, harness.Command(t, "config", "chek", file).Run(), "exit status")
 }
 
+func TestConfigCheckReadsTheCluster(t *testing.T) {
+	secret := filepath.Join(t.TempDir(), "secret")
+	harness.Check(t, os.WriteFile(secret, []byte("the thirty-two bytes of a secret"), 0o600))
+	const peers = "peers: {a: '127.0.0.1:7672', b: '127.0.0.1:7673'}"
+	shared := peers + ", secret-file: " + secret
+
+	// Flags may give the rest.
+	for _, cluster := range []string{shared, shared + ", node: b", peers, "node: a"} {
+		expectText(t, harness.Output(t, harness.Command(t, "config", "check", harness.WriteConfig(t, "cluster: {"+cluster+"}"))), "valid")
+	}
+	for configuration, want := range map[string]string{
+		"cluster: {" + shared + ", node: c}":                          "is not among the peers",
+		"cluster: {" + peers + ", secret-file: absent}":               "absent",
+		"cluster: {peers: {a: ':7672'}, secret-file: " + secret + "}": "that its peers can reach",
+		"cluster: {" + shared + "}\ntarget: servicebus-premium":       "a target needs a single node",
+	} {
+		output, err := harness.Command(t, "config", "check", harness.WriteConfig(t, configuration)).CombinedOutput()
+		expectError(t, err, "exit status 1")
+		expectText(t, string(output), want)
+	}
+}
+
 func TestTheSampleFilesAreValid(t *testing.T) {
 	for _, file := range []string{"examples/compose/busbar.yaml", "packaging/busbar.yaml", "packaging/emulator/Config.json"} {
 		harness.Output(t, harness.Command(t, "config", "check", must(filepath.Abs("../../"+file))(t)))
