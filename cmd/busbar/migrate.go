@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/busbar-mq/busbar/protocols/amqp/client"
+	"github.com/busbar-mq/busbar/protocols/bridge"
 )
 
 // newMigrateCommand lists its members in the order of a migration.
@@ -22,9 +22,9 @@ func addRemoteFlags(cmd *cobra.Command) {
 	cmd.Flags().String("virtual-host", "", "the `HOST` that AMQP asks for")
 }
 
-// serviceBusHost returns the host of --url if it is a Service Bus namespace, in any of Azure's clouds.
+// serviceBusHost returns the host of --url if it is a Service Bus namespace.
 func (c *call) serviceBusHost() string {
-	if u, err := url.Parse(c.text("url")); err == nil && strings.Contains(strings.ToLower(u.Hostname()), ".servicebus.") {
+	if u, err := url.Parse(c.text("url")); err == nil && bridge.IsServiceBusHost(u.Hostname()) {
 		return u.Hostname()
 	}
 	return ""

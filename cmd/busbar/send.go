@@ -21,10 +21,9 @@ import (
 )
 
 const (
-	sendWindow     = 1000
-	maxSendSize    = 1 << 30
-	maxJMSPriority = 9
-	maxTTL         = math.MaxUint32 * time.Millisecond
+	sendWindow  = 1000
+	maxSendSize = 1 << 30
+	maxTTL      = math.MaxUint32 * time.Millisecond
 )
 
 type sendOptions struct {
@@ -103,7 +102,7 @@ func (o *sendOptions) draft() (*message.Draft, error) {
 	switch {
 	case o.count < 1:
 		return nil, usagef("--count must be at least 1")
-	case o.priority > maxJMSPriority:
+	case o.priority > message.MaxPriority:
 		return nil, usagef("--priority must be from 0 to 9")
 	case o.ttl != 0 && o.ttl < time.Millisecond || o.ttl > maxTTL:
 		return nil, usagef("--ttl must be from 1ms to 49 days")

@@ -39,5 +39,4 @@ func (c *call) writeMemoryMetrics(out *exposition) {
 	out.sample(labels("use", "indexes"), m.Indexes)
 	out.single("memory_evictions_total", "Connections that were closed to stay within the budget.", m.Evictions)
 	out.single("memory_refusals_total", "Requests, sends and connections that were refused to stay within the budget.", m.Refusals)
-	out.single("panics_total", "Panics that cost a connection.", c.Panics.Count())
 }

@@ -73,7 +73,7 @@ func (c *call) viewMessage(got core.Retrieved, bodyLimit int) (view messageView,
 	view.DeadLetter = deadLetterView{
 		plainText(m.Property(core.PropertyDeadLetterReason)),
 		plainText(m.Property(core.PropertyDeadLetterDescription)),
-		plainText(m.Annotation("x-opt-deadletter-source")),
+		plainText(m.Annotation(message.AnnotationDeadLetterSource)),
 	}
 	view.Headers, view.Properties, view.Annotations = c.viewHeaders(&m), head.named(m.Properties()), head.named(m.Annotations())
 	view.Truncated, view.Body = head.truncated, bodyOf(&m).view(&body)

@@ -47,6 +47,7 @@ func (c *call) metrics() error {
 	isManager := c.checkManager() == nil
 	if isManager {
 		c.writeMemoryMetrics(&out)
+		out.single("panics_total", "Panics that cost a connection.", c.Panics.Count())
 		writeRuntimeMetrics(&out)
 	}
 	if isManager && c.Node != nil {

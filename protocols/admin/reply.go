@@ -6,8 +6,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"slices"
-	"time"
 
 	"github.com/busbar-mq/busbar/core"
 	"github.com/busbar-mq/busbar/protocols/admin/scalar"
@@ -99,31 +97,6 @@ func (c *call) begin(status int, contentType string) io.Writer {
 func (c *call) beginDownload(contentType, name string) io.Writer {
 	c.writer.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	return c.begin(http.StatusOK, contentType)
-}
-
-// A client must take each piece of a reply within the timeout.
-const (
-	writePiece   = 256 << 10
-	writeTimeout = 30 * time.Second
-)
-
-// Patient returns w for a reply that may take any time, so long as the client keeps taking it.
-func Patient(w http.ResponseWriter) http.ResponseWriter { return patientWriter{w} }
-
-type patientWriter struct{ http.ResponseWriter }
-
-func (p patientWriter) Unwrap() http.ResponseWriter { return p.ResponseWriter }
-
-func (p patientWriter) Write(data []byte) (written int, err error) {
-	for piece := range slices.Chunk(data, writePiece) {
-		// A writer that has no deadlines needs none moved.
-		_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout))
-		n, err := p.ResponseWriter.Write(piece)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
 }
 
 type instant = scalar.Instant

@@ -16,8 +16,6 @@ import (
 	"github.com/busbar-mq/busbar/protocols/admin/scalar"
 )
 
-const highestPriority = 9
-
 type newMessage struct {
 	Headers    headers `json:"headers"`
 	Properties values  `json:"properties"`
@@ -110,8 +108,8 @@ func (m *newMessage) body() ([]byte, message.JMSMessageType, error) {
 
 func (c *call) setHeaders(draft *message.Draft, h *headers) error {
 	draft.Header = &message.Header{Durable: h.Durable == nil || *h.Durable, Priority: *cmp.Or(h.Priority, new(uint8(message.DefaultPriority)))}
-	if draft.Header.Priority > highestPriority {
-		return invalid("the priority must be from 0 to %d", highestPriority)
+	if draft.Header.Priority > message.MaxPriority {
+		return invalid("the priority must be from 0 to %d", message.MaxPriority)
 	}
 	if h.TimeToLive != "" {
 		ttl, err := c.Spelling.ReadDuration("timeToLive", h.TimeToLive)

@@ -65,8 +65,13 @@ func parseURL(text string) (endpoint, error) {
 	return endpoint{
 		scheme: u.Scheme, host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme])),
 		user: u.User.Username(), password: password,
-		serviceBus: u.Scheme == "amqps" && strings.Contains(strings.ToLower(u.Hostname()), ".servicebus."),
+		serviceBus: u.Scheme == "amqps" && IsServiceBusHost(u.Hostname()),
 	}, nil
+}
+
+// IsServiceBusHost reports whether a host is a Service Bus namespace, in any of Azure's clouds.
+func IsServiceBusHost(name string) bool {
+	return strings.Contains(strings.ToLower(name), ".servicebus.")
 }
 
 // parseConnectionString reads a key's name and value as a login, which Service Bus takes by SASL PLAIN.

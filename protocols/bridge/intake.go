@@ -166,8 +166,8 @@ func (in *intake) setAside(raw []byte, why refusal) error {
 	}
 	description := b.describe(why)
 	note := message.Amendment("").WithTTL(0).
-		WithProperty("DeadLetterReason", encoding.String(why.reason)).
-		WithProperty("DeadLetterErrorDescription", encoding.String(description))
+		WithProperty(core.PropertyDeadLetterReason, encoding.String(why.reason)).
+		WithProperty(core.PropertyDeadLetterDescription, encoding.String(description))
 	wrap := why.reason == reasonMalformed || b.forwarder.message.Parse(raw) != nil
 	if !wrap {
 		err = in.put(queue, note.Apply(nil, raw))

@@ -25,7 +25,7 @@ type stored struct {
 	Bridges  []Spec
 }
 
-// storeFile is stored as JSON. Early ones have no checksum.
+// storeFile is stored as JSON. One without a checksum is taken as it is.
 type storeFile struct {
 	BrokerID string          `json:"brokerId"`
 	Bridges  json.RawMessage `json:"bridges"`

@@ -49,18 +49,6 @@ type Config struct {
 	Enforce bool
 }
 
-// TLS says how connections are secured.
-type TLS struct {
-	// Certificate and Key are the paths of PEM files. Either both are set or neither is.
-	Certificate, Key string
-	// ClientCA is the path of a PEM file with the authorities of client certificates.
-	ClientCA string
-	// RequireClientCertificates refuses a TLS client that has none.
-	RequireClientCertificates bool
-	// RefusePlaintext serves nothing outside TLS but /health and /ready.
-	RefusePlaintext bool
-}
-
 // Entity is a queue, topic or subscription that exists from the start.
 type Entity struct {
 	Name string

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/busbar-mq/busbar/core/message"
 	"github.com/busbar-mq/busbar/jms"
 	"github.com/busbar-mq/busbar/protocols/admin/typo"
 	"github.com/busbar-mq/busbar/protocols/servicebus/isoduration"
@@ -231,7 +232,7 @@ func size(n node) (int64, error) {
 
 // messageSize leaves room for headers in the 32 bits that hold a stored message's size.
 func messageSize(n node) (int64, error) {
-	const mostMiB = 4095
+	const mostMiB = message.MaxBodySize >> 20
 	bytes, err := size(n)
 	if bytes > mostMiB<<20 {
 		return 0, n.errorf("expected at most %dMiB", mostMiB)
