@@ -79,6 +79,7 @@ func TestOneUseGivesOneFinding(t *testing.T) {
 		{nil, "", nil, sends("q", &goamqp.Message{Header: &goamqp.MessageHeader{Durable: true}, Value: "x"})},
 		{checkGroup, "q", nil, sends("q", &goamqp.Message{Properties: &goamqp.MessageProperties{GroupID: new("g")}, Value: "x"})},
 		{nil, "", nil, sends("to-sessions", &goamqp.Message{Properties: &goamqp.MessageProperties{GroupID: new("g")}, Value: "x"})},
+		{nil, "", nil, sends("to-sessions-by-kind", &goamqp.Message{Properties: &goamqp.MessageProperties{GroupID: new("g")}, Value: "x"})},
 		{checkLegacyDelay, "q", nil, sends("q", withProperties(map[string]any{"AMQ_SCHEDULED_DELAY": 1000}))},
 		{checkLargeMessage, "q", nil, sends("q", text(long("x", 1<<20)))},
 		{nil, "", nil, sends("large", text(long("x", 1<<20)))},
@@ -108,8 +109,8 @@ func TestOneUseGivesOneFinding(t *testing.T) {
 				r.declare(core.KindTopic, "t", core.Properties{})
 				r.declare(core.KindQueue, "sessions", core.Properties{RequiresSession: true})
 				for name, properties := range map[string]core.Properties{
-					"slow": {LockDuration: time.Hour},
-					"q":    {}, "large": {MaxMessageSize: 2 << 20}, "express": {Express: true}, "patient": {RedeliveryDelay: time.Second}, "to-sessions": {ForwardTo: "sessions"},
+					"slow": {LockDuration: time.Hour}, "to-sessions-by-kind": {ForwardTo: "queue://sessions"},
+					"q": {}, "large": {MaxMessageSize: 2 << 20}, "express": {Express: true}, "patient": {RedeliveryDelay: time.Second}, "to-sessions": {ForwardTo: "sessions"},
 				} {
 					r.declare(core.KindQueue, name, properties)
 				}

@@ -150,7 +150,7 @@ func (c *client) leadsToSessions(e *core.Entity, seen map[*core.Entity]bool) boo
 	seen[e] = true
 	p := e.Properties()
 	if p.ForwardTo != "" {
-		next, _ := c.broker.Resolve(p.ForwardTo)
+		next, _ := c.broker.ResolveTarget(p.ForwardTo)
 		return c.leadsToSessions(next, seen)
 	}
 	return p.RequiresSession || slices.ContainsFunc(e.Subscriptions(), func(s *core.Entity) bool { return c.leadsToSessions(s, seen) })
