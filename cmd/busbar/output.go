@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
@@ -106,6 +108,9 @@ func isTyped(v gjson.Result) bool {
 
 // typedValue shows a value so that 20 and "20" differ.
 func typedValue(v gjson.Result) string {
+	if d, ok := timeSpan(v); ok {
+		return d.String() + " (duration)"
+	}
 	value := v.Get("value")
 	var items []string
 	switch kind := v.Get("type").Str; kind {
@@ -128,4 +133,14 @@ func typedValue(v gjson.Result) string {
 	default:
 		return value.String() + " (" + kind + ")"
 	}
+}
+
+// timeSpan reads a duration of the Azure SDKs and of rules, which AMQP has no type for.
+func timeSpan(v gjson.Result) (time.Duration, bool) {
+	const tick, mostTicks = 100 * time.Nanosecond, math.MaxInt64 / 100
+	if v.Get("type").Str != "described" || v.Get("value.0.value").Str != "com.microsoft:timespan" || v.Get("value.1.type").Str != "long" {
+		return 0, false
+	}
+	ticks := v.Get("value.1.value").Int()
+	return time.Duration(ticks) * tick, -mostTicks <= ticks && ticks <= mostTicks
 }

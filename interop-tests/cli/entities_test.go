@@ -78,6 +78,9 @@ func TestRulesAndExplain(t *testing.T) {
 	sequence := s.values("sequence", "peek orders/Subscriptions/audit")[0]
 	s.same(s.values("takers", "explain orders --stored orders/Subscriptions/audit", "--sequence", sequence), "2")
 	s.same(s.values("counts.active", "subscription list orders"), "1", "1")
+
+	s.run("rule create orders audit brief --action", "SET sys.TimeToLive = '00:10:00'")
+	s.has(s.run("explain orders"), "sets sys.TimeToLive to 10m0s (duration)")
 }
 
 func TestHostileNames(t *testing.T) {
