@@ -59,11 +59,8 @@ func NewDuplex(conn net.Conn, sniffed []byte, pump, followUp func()) *Duplex {
 	if d.inMessages {
 		d.Out.conn = cutter{conn, &d.ends}
 	}
-	for w := d.Out; ; w = w.wire.out {
-		if w.conn, w.duplex = (watcher{w.conn, &d.failed}), d; w.wire == nil {
-			return d
-		}
-	}
+	d.Out.watch(&d.failed, d)
+	return d
 }
 
 // ChargeTo has the account pay for the connection's buffers. It comes before any other use.

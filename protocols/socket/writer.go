@@ -64,6 +64,13 @@ func (w *Writer) chargeTo(account *budget.Account) {
 	}
 }
 
+// watch has a failed write noted, at whichever layer. The duplex may be nil.
+func (w *Writer) watch(failed *atomic.Bool, d *Duplex) {
+	if w.conn, w.duplex = (watcher{w.conn, failed}), d; w.wire != nil {
+		w.wire.out.watch(failed, d)
+	}
+}
+
 // Buffer returns the output so far, for the caller to append to. It is valid until Flush.
 func (w *Writer) Buffer() *[]byte {
 	if w.buf == nil {
