@@ -20,7 +20,7 @@ func (f *inflow) note(now int64, size int) { f.at, f.usualSize = now, f.usualSiz
 
 // loadBytes returns how much to read ahead now.
 func (b *Broker) loadBytes() int {
-	if f := &b.commits.inflow; b.now-f.at < sharePeriod {
+	if f := &b.commits.inflow; f.at <= b.now && b.now < f.at+sharePeriod {
 		return min(max(loadShare*f.usualSize, minLoadBytes), maxLoadBytes)
 	}
 	return maxLoadBytes

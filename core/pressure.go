@@ -58,7 +58,7 @@ func (b *Broker) overloaded(maxPending int) bool {
 const (
 	// A backlog shorter than this is just the slack between batches.
 	paceBacklog, paceBacklogBytes = 1024, 2 << 20
-	// Pausing never holds a producer below this many message copies a second, or as many KiB if that is less.
+	// The pauses alone allow a producer this many message copies a second, or as many KiB if that is less.
 	slowestPace = 100_000
 	// paceWindow is in milliseconds.
 	paceWindow = 500
