@@ -2,7 +2,6 @@ package admin
 
 import (
 	"encoding/base64"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/busbar-mq/busbar/core/encoding"
@@ -31,7 +30,7 @@ func bodyOf(m *message.Message) body {
 	case isJMS || b.kind != "bytes":
 	case contentType == serializedObject:
 		b.kind = "object"
-	case strings.HasPrefix(contentType, "text/"):
+	case m.HoldsText():
 		b.kind = "text"
 	}
 	return b

@@ -81,6 +81,7 @@ func TestBodies(t *testing.T) {
 		"bytes":         {jmsMessage(3, encoding.DescData, data("\x00\xff")), "bytes", "bytes", "AP8=", "\x00\xff"},
 		"two sections":  {append(plain("a/b", encoding.DescData, data("a")), (&message.Draft{BodyType: encoding.DescData, Body: data("b")}).Append(nil)...), "bytes", "text", "ab", "ab"},
 		"a web page":    {plain("text/html", encoding.DescData, data("<script>")), "text", "text", "<script>", "<script>"},
+		"JSON":          {plain("application/json", encoding.DescData, data("{}")), "text", "text", "{}", "{}"},
 		"Java object":   {jmsMessage(1, encoding.DescData, data("\xac\xed")), "object", "bytes", "rO0=", "\xac\xed"},
 		"by its type":   {plain(serializedObject, encoding.DescData, data("\xac\xed")), "object", "bytes", "rO0=", "\xac\xed"},
 		"typed object":  {jmsMessage(1, encoding.DescValue, encoding.AppendInt(nil, 1)), "object", "value", one, one},

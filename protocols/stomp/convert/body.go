@@ -37,16 +37,8 @@ func startOfBody(m *message.Message, sections []byte, missing int64) (body, bool
 		return body{}, false
 	}
 	b := body{data: content[prefix:], size: int64(binary.BigEndian.Uint32(content[1:]))}
-	b.text = content[0] == encoding.CodeString32 || holdsText(m)
+	b.text = content[0] == encoding.CodeString32 || m.HoldsText()
 	return b, b.size == int64(len(b.data))+missing
-}
-
-// holdsText reports whether a message's data sections are text.
-func holdsText(m *message.Message) bool {
-	if stated, ok := m.Annotation(message.AnnotationJMSMessageType).Int(); ok {
-		return stated == int64(message.JMSTextMessage)
-	}
-	return isTextType(contentType(m))
 }
 
 func contentType(m *message.Message) []byte {
@@ -55,7 +47,7 @@ func contentType(m *message.Message) []byte {
 }
 
 func wholeBody(m *message.Message, sections []byte) body {
-	b := body{text: holdsText(m)}
+	b := body{text: m.HoldsText()}
 	var rows []encoding.Value
 	for section, content := range m.Body() {
 		data, isBinary := content.Binary()

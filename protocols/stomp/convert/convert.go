@@ -3,12 +3,7 @@
 // Once its buffers have grown it allocates nothing, unless a value must become JSON.
 package convert
 
-import (
-	"bytes"
-	"slices"
-
-	"github.com/busbar-mq/busbar/core/message"
-)
+import "github.com/busbar-mq/busbar/core/message"
 
 // MessageIDHeader is the SEND header that gives a message the ID by which duplicates are detected.
 // It is not message-id, since clients that send a received message on often leave that in.
@@ -45,25 +40,4 @@ func isReserved(name []byte) bool {
 		return true
 	}
 	return false
-}
-
-var textSubtypes = []string{"json", "xml", "javascript"}
-
-// isTextType reports whether a content type stands for UTF-8 text.
-func isTextType(contentType []byte) bool {
-	media, parameters, _ := bytes.Cut(contentType, []byte(";"))
-	for parameter := range bytes.SplitSeq(parameters, []byte(";")) {
-		name, value, _ := bytes.Cut(parameter, []byte("="))
-		if value = bytes.Trim(value, `" `); equalFold(name, "charset") && !equalFold(value, "utf-8") && !equalFold(value, "us-ascii") {
-			return false
-		}
-	}
-	kind, subtype, _ := bytes.Cut(media, []byte("/"))
-	subtype = subtype[bytes.LastIndexByte(subtype, '+')+1:]
-	return equalFold(kind, "text") ||
-		equalFold(kind, "application") && slices.ContainsFunc(textSubtypes, func(s string) bool { return equalFold(subtype, s) })
-}
-
-func equalFold(text []byte, word string) bool {
-	return bytes.EqualFold(bytes.TrimSpace(text), []byte(word))
 }

@@ -53,7 +53,7 @@ func (e *Encoder) AppendHead(dst []byte, f *frame.Frame, envelope *Envelope, bod
 	if err := e.setFields(f, envelope); err != nil {
 		return dst, err
 	}
-	header := message.Header{Durable: !equalFold(f.Get("persistent"), "false"), Priority: uint8(min(priority, message.MaxPriority))}
+	header := message.Header{Durable: !message.IsWord(f.Get("persistent"), "false"), Priority: uint8(min(priority, message.MaxPriority))}
 	dst = (&message.Draft{Header: &header}).Append(dst)
 	dst = appendAnnotations(dst, envelope, bodyType(f))
 	dst = (&message.Draft{Fields: e.fields}).Append(dst)
@@ -156,7 +156,7 @@ func (e *Encoder) setTimes(f *frame.Frame, now int64) error {
 
 func bodyType(f *frame.Frame) message.JMSMessageType {
 	stated := f.Get("amq-msg-type")
-	if !equalFold(stated, "bytes") && (equalFold(stated, "text") || f.Length < 0 || isTextType(f.Get("content-type"))) {
+	if !message.IsWord(stated, "bytes") && (message.IsWord(stated, "text") || f.Length < 0 || message.IsTextType(f.Get("content-type"))) {
 		return message.JMSTextMessage
 	}
 	return message.JMSBytesMessage

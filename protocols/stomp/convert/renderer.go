@@ -123,7 +123,7 @@ func (r *Renderer) appendBodyHeaders(dst []byte) []byte {
 		dst = frame.AppendNumber(dst, "content-length", b.size)
 		if b.text {
 			dst = append(dst, "amq-msg-type:text\n"...)
-		} else if len(mediaType) > 0 && isTextType(mediaType) {
+		} else if len(mediaType) > 0 && message.IsTextType(mediaType) {
 			dst = append(dst, "amq-msg-type:bytes\n"...)
 		}
 	}
@@ -164,5 +164,5 @@ func (r *Renderer) couldPassForReserved(name []byte) bool {
 			r.text[i] = '_'
 		}
 	}
-	return len(name) == 0 || isReserved(r.text) || equalFold(name, "content-length")
+	return len(name) == 0 || isReserved(r.text) || message.IsWord(name, "content-length")
 }
