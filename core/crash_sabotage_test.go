@@ -25,7 +25,8 @@ var sabotages = []struct{ name, file, sound, broken string }{
 
 	{"the wait for a majority", "replicated/ready.go", "if err := l.storage.append(entry, batch); err != nil {",
 		"err = l.storage.append(entry, batch); if p := l.leadership.proposalOf(entry); p != nil && err == nil { l.leadership.pending = nil; close(p.committed) }; if err != nil {"},
-	{"a follower's sync before its answer", "replicated/ready.go", "if leads { // its followers write while it does", "if true {"},
+	{"a follower's sync before its answer", "replicated/ready.go", "if leads { // its followers write while it does",
+		"if !leads { l.send(ready.Messages); ready.Messages = nil } else {"},
 	{"the sync of a snapshot's names", "replicated/install.go", "return disk.SyncFolder()", "return nil"},
 }
 

@@ -24,6 +24,10 @@ type Weather struct {
 	MaxDelay            time.Duration
 }
 
+// maxMessages is far more than any sound run sends. The network then falls silent, so that nodes that
+// answer each other without end fail their test: they would otherwise keep a simulated clock from moving.
+const maxMessages = 500_000
+
 type link struct{ from, to string }
 
 // Network joins nodes by their addresses. It is safe for concurrent use.
@@ -33,6 +37,7 @@ type Network struct {
 	weather Weather
 	nodes   map[string]*replicated.Node
 	cut     map[link]bool
+	sent    int
 }
 
 // New returns a network whose faults follow a seed.
@@ -88,6 +93,9 @@ func (n *Network) reach(l link) *replicated.Node {
 func (n *Network) delays() (copies []time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if n.sent++; n.sent > maxMessages {
+		return nil
+	}
 	w := n.weather
 	for odds := 1 - w.Lost; len(copies) < 2 && n.random.Float64() < odds; odds = w.Doubled {
 		var delay time.Duration
