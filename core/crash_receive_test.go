@@ -227,10 +227,12 @@ func (w *workload) transact() {
 	if w.oneIn(4) && h.path != "second" { // so that a backlog moves while the transaction is open
 		w.reconfigure("second", func(p *Properties) { p.ForwardTo = "sink" })
 	}
+	moving := w.moving
 	for path := w.destination(); !w.oneIn(3); path = pickOne(w.random, path, w.destination()) {
 		_, change := w.offer(path, w.newDraft(pickOne(w.random, 40, 3000)), t.tx)
 		t.changes = append(t.changes, change)
 		w.pause()
+		w.moving = moving // what it has sent behind a backlog is one itself, however long the pause
 	}
 	if w.oneIn(3) {
 		w.rollBack(h, t)
