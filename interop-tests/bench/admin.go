@@ -229,6 +229,9 @@ func (b *bench) administerRabbitMQ(ctx context.Context, queues int) ([]figure, e
 		}
 		return s.Await(ctx, s.SpeaksAMQP)
 	})
+	if r.err == nil { // its totals are an error until it has first gathered statistics
+		r.err = s.Await(ctx, func(ctx context.Context) error { return r.request(ctx, adminCalls[0].rabbitMQ) })
+	}
 	for _, call := range adminCalls {
 		if call.rabbitMQ != "" {
 			r.timeRequest(ctx, call.name, adminRepeats, call.rabbitMQ)
