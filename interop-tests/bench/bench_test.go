@@ -67,7 +67,7 @@ func TestVerdicts(t *testing.T) {
 		{measured("steady", busbar, 5000, 0.4, 0.3), "yes, by CPU"},
 	} {
 		r := report{Measurements: []*measurement{c.ours, measured(c.ours.Workload, classic, 100, 1, 1), measured(c.ours.Workload, artemis, 5000, 1, 1)}}
-		if s := r.standings()[0]; s.verdict() != c.want || s.best.Broker != artemis.name {
+		if s := r.standings(false)[0]; s.verdict() != c.want || s.best.Broker != artemis.name {
 			t.Errorf("%+v: %s beside %s", c.ours, s.verdict(), s.best.Broker)
 		}
 	}

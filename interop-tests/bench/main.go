@@ -201,7 +201,7 @@ func (b *bench) drawChart() error {
 	if b.chartTo == "" {
 		return nil
 	}
-	standings := b.report.standings()
+	standings := b.report.standings(false)
 	if len(standings) == 0 {
 		return errors.New("there is nothing to chart: that takes a workload on Busbar and on a peer")
 	}

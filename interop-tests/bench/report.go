@@ -57,7 +57,8 @@ func (r *report) markdown() string {
 		fmt.Fprintf(&out, "\nMeasured for up to %.1f s each, on %d cores that the broker shares with the load. "+
 			"Messages are 1 KiB and persistent unless the workload says otherwise.\n", longest.Seconds, r.Cores)
 	}
-	section(summaryIntroduction, summaryTable(r.standings()))
+	section(summaryIntroduction, summaryTable(r.standings(false)))
+	section("The same for three nodes.", summaryTable(r.standings(true)))
 	section("A ratio above 1 means that Busbar beats the best peer in that column. "+
 		"The load's cores are all that the machine used apart from the broker.", r.table(false, false))
 	section("No other broker here serves the Azure SDKs.", r.table(false, true))
@@ -99,7 +100,7 @@ func (r *report) table(clustered, busbarOnly bool) string {
 // comparison returns the rows for one workload.
 func (r *report) comparison(w *workload, clustered bool) string {
 	var rows strings.Builder
-	label := "`" + w.name + "`: " + w.about
+	label := w.label()
 	for _, m := range r.of(w, clustered) {
 		cells := make([]string, len(metrics))
 		if cells[0] = m.excuse(w); cells[0] == "" {

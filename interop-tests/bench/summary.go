@@ -21,9 +21,9 @@ type standing struct {
 	rateRatio, cpuRatio float64
 }
 
-func (r *report) standings() (all []standing) {
+func (r *report) standings(clustered bool) (all []standing) {
 	for _, w := range workloads {
-		ours, peers := r.contenders(w, false)
+		ours, peers := r.contenders(w, clustered)
 		if ours == nil || len(peers) == 0 {
 			continue
 		}
@@ -56,7 +56,7 @@ func summaryTable(standings []standing) string {
 		row("---", "--:", "---", "--:", "--:", "--:", "--:", "--:", "---")
 	for _, s := range standings {
 		product, _, _ := strings.Cut(s.best.broker().title, " ")
-		table += row("`"+s.workload.name+"`", rateMetric.of(s.ours), strings.TrimSpace(product+" "+s.best.Note), rateMetric.of(s.best),
+		table += row(s.workload.label(), rateMetric.of(s.ours), strings.TrimSpace(product+" "+s.best.Note), rateMetric.of(s.best),
 			times(s.rateRatio), threeDigits(s.cpuRatio)+"×", p99Metric.of(s.ours), p99Metric.of(s.best), s.verdict())
 	}
 	return table

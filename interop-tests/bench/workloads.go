@@ -36,6 +36,8 @@ type workload struct {
 	needs *broker // a peer that the scenario starts
 }
 
+func (w *workload) label() string { return "`" + w.name + "`: " + w.about }
+
 // isFor reports whether a broker has a row in the comparison.
 func (w *workload) isFor(br *broker) bool {
 	return w.alone == nil && (br == busbar || !w.busbarOnly) && (!br.clustered || !w.single)
