@@ -123,3 +123,19 @@ func TestATokenInTheMiddleOfAnUploadLogsNothingOfIt(t *testing.T) {
 		r.holds("q")
 	})
 }
+
+// Every read of every connection ends in a Drive.
+func TestDriveMakesNoAllocation(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		wakes := 0
+		client := r.Connect("", func() { wakes++ })
+		r.rest()
+		allocations := testing.AllocsPerRun(100, func() {
+			client.Wake()
+			client.Drive(true)
+		})
+		if allocations != 0 || wakes < 100 {
+			r.Errorf("%v allocations each, and %d wakes", allocations, wakes)
+		}
+	})
+}

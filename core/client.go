@@ -1,6 +1,7 @@
 package core
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/busbar-mq/busbar/core/budget"
@@ -139,31 +140,36 @@ const (
 	maxRounds = 4
 )
 
+// wakeLists are pooled because an array on drive's stack would be moved to the heap at every call.
+var wakeLists = sync.Pool{New: func() any { return new([]*Client) }}
+
 // drive runs follow-up work until none is left. It is called without the lock.
 func (b *Broker) drive(where flusher) {
 	defer b.failOnPanic()
-	var room [64]*Client
+	woken := wakeLists.Get().(*[]*Client)
+	defer wakeLists.Put(woken)
 	for range maxRounds {
-		woken, batch, unfinished := b.takeWork(room[:0])
+		batch, unfinished := b.takeWork(woken)
 		if batch != nil && where == flushElsewhere {
 			go b.flush(batch)
 			batch = nil
 		}
-		for _, c := range woken {
+		for _, c := range *woken {
 			c.wake()
 		}
+		clear(*woken)
 		if batch != nil {
 			b.store(batch)
 			where = flushElsewhere
-		} else if len(woken) == 0 && !unfinished {
+		} else if len(*woken) == 0 && !unfinished {
 			return
 		}
 	}
 	go b.drive(flushHere)
 }
 
-// takeWork hands out messages, and returns whom to wake, what to flush, and whether more is left to hand out.
-func (b *Broker) takeWork(room []*Client) (woken []*Client, batch *wal.Batch, unfinished bool) {
+// takeWork hands out messages and lists whom to wake. It returns what to flush, and whether more is left to hand out.
+func (b *Broker) takeWork(woken *[]*Client) (batch *wal.Batch, unfinished bool) {
 	b.lock()
 	defer b.mu.Unlock()
 	confirmed := len(b.woken)
@@ -173,11 +179,11 @@ func (b *Broker) takeWork(room []*Client) (woken []*Client, batch *wal.Batch, un
 	if len(first) > len(second) {
 		first, second = second, first
 	}
-	woken = append(append(room, first...), second...)
-	for _, c := range woken {
+	*woken = append(append((*woken)[:0], first...), second...)
+	for _, c := range *woken {
 		c.woken = false
 	}
 	clear(b.woken)
 	b.woken = b.woken[:0]
-	return woken, b.claim(), len(b.dirty) > 0
+	return b.claim(), len(b.dirty) > 0
 }
