@@ -12,6 +12,9 @@ type cache struct {
 
 func (c *cache) block(number uint64) *[]byte { return &c.blocks[number%uint64(len(c.blocks))] }
 
+// maxChunks is how much of one message is worth keeping: half the ring, so that a huge one leaves room for others.
+func (c *cache) maxChunks() int { return len(c.blocks) }
+
 // put copies data, of at most ChunkSize bytes, into the cache.
 func (c *cache) put(data []byte) cachePosition {
 	block := c.block(c.current)

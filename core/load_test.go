@@ -28,3 +28,25 @@ func TestReadAheadIsShortOnlyWhileOthersSend(t *testing.T) {
 		expect("beside a heavy sender", maxLoadBytes)
 	})
 }
+
+func TestALargeMessageTakesUpToHalfTheCache(t *testing.T) {
+	withRig(t, Options{sizes: Options{}.withDefaults().sizes}, func(r *rig) {
+		isInMemory := func(q *Entity) bool {
+			r.lock()
+			defer r.mu.Unlock()
+			for index, last := 0, false; !last; index++ {
+				var chunk *blob
+				if chunk, last = r.chunk(&q.queue.lanes[0].pages[0].refs[0].body, index); r.inMemory(chunk) == nil {
+					return false
+				}
+			}
+			return true
+		}
+		large, huge := r.queue("large"), r.queue("huge")
+		r.send(large, draft{size: 10 << 20}.named("large")...)
+		r.send(huge, draft{size: 30 << 20}.named("huge")...)
+		if !isInMemory(large) || isInMemory(huge) {
+			r.Errorf("in memory: 10 MiB, %v; 30 MiB, %v; want only the first", isInMemory(large), isInMemory(huge))
+		}
+	})
+}

@@ -8,9 +8,6 @@ import (
 	"github.com/busbar-mq/busbar/wal"
 )
 
-// maxCachedChunks keeps one huge message from flushing the cache.
-const maxCachedChunks = 8
-
 // parcel is a body being stored ahead of its publication. Nothing refers to it
 // yet, so a crash, an abort or a rollback needs no record to undo it.
 type parcel struct {
@@ -45,7 +42,7 @@ func (b *Broker) applyStage(d *decoder) {
 		return
 	}
 	chunk := blob{Location: body.Location}
-	if !b.recovering && len(b.segment(id).chunks) < maxCachedChunks {
+	if !b.recovering && len(b.segment(id).chunks) < b.bodies.cache.maxChunks() {
 		chunk.cached = b.bodies.cache.put(body.Data)
 	}
 	b.addChunk(id, chunk)
