@@ -27,6 +27,8 @@ type segment struct {
 	// chunks make up a parcel: a body stored ahead of the record that publishes
 	// it, because it is large or in a transaction.
 	chunks []blob
+	// unawaited says that a parcel is bound for a backlog that nobody is consuming, and so is not worth caching.
+	unawaited bool
 }
 
 // bodies keeps track of where message bodies are, and of which segments they keep alive.

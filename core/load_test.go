@@ -29,7 +29,7 @@ func TestReadAheadIsShortOnlyWhileOthersSend(t *testing.T) {
 	})
 }
 
-func TestALargeMessageTakesUpToHalfTheCache(t *testing.T) {
+func TestALargeMessageTakesUpToHalfTheCacheIfItHasAConsumer(t *testing.T) {
 	withRig(t, Options{sizes: Options{}.withDefaults().sizes}, func(r *rig) {
 		isInMemory := func(q *Entity) bool {
 			r.lock()
@@ -42,11 +42,14 @@ func TestALargeMessageTakesUpToHalfTheCache(t *testing.T) {
 			}
 			return true
 		}
-		large, huge := r.queue("large"), r.queue("huge")
+		large, huge, backlog := r.queue("large"), r.queue("huge"), r.queue("backlog")
+		r.consume(large, ConsumerOptions{}, 0)
+		r.consume(huge, ConsumerOptions{}, 0)
 		r.send(large, draft{size: 10 << 20}.named("large")...)
 		r.send(huge, draft{size: 30 << 20}.named("huge")...)
-		if !isInMemory(large) || isInMemory(huge) {
-			r.Errorf("in memory: 10 MiB, %v; 30 MiB, %v; want only the first", isInMemory(large), isInMemory(huge))
+		r.send(backlog, draft{size: 10 << 20}.named("waits")...)
+		if !isInMemory(large) || isInMemory(huge) || isInMemory(backlog) {
+			r.Errorf("in memory: large %v, huge %v, backlog %v; want only the first", isInMemory(large), isInMemory(huge), isInMemory(backlog))
 		}
 	})
 }

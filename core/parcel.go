@@ -42,7 +42,7 @@ func (b *Broker) applyStage(d *decoder) {
 		return
 	}
 	chunk := blob{Location: body.Location}
-	if !b.recovering && len(b.segment(id).chunks) < b.bodies.cache.maxChunks() {
+	if s := b.segment(id); !b.recovering && !s.unawaited && len(s.chunks) < b.bodies.cache.maxChunks() {
 		chunk.cached = b.bodies.cache.put(body.Data)
 	}
 	b.addChunk(id, chunk)
@@ -100,6 +100,9 @@ func (c *Client) NewUpload(to *Entity, head *message.Message) *Upload {
 	c.broker.lock()
 	defer c.broker.mu.Unlock()
 	u := &Upload{client: c, parcel: c.broker.newParcel(c.persistent(head) && to.spec.Durable())}
+	if q := to.queue; q != nil && len(q.consumers) == 0 && !q.moves {
+		c.broker.segment(u.parcel.id).unawaited = true
+	}
 	include(&c.uploads, u)
 	return u
 }
