@@ -89,7 +89,7 @@ func TestSavedRunsAreMergedAndCharted(t *testing.T) {
 	if err := b.run(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if got := b.report.markdown(); !strings.Contains(got, "| `sync` | 3,000 | Artemis | 1,000 | **3.00×** |") || strings.Contains(got, "1,111") {
+	if got := b.report.markdown(); !strings.Contains(got, "| `sync`: one send in flight | 3,000 | Artemis | 1,000 | **3.00×** |") || strings.Contains(got, "1,111") {
 		t.Error(got)
 	}
 	var svg struct {
