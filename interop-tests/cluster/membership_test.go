@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,6 +34,10 @@ func TestTheClusterCommands(t *testing.T) {
 
 	leader.kill()
 	follower.awaitLeader(leader)
+	// An election can be over before the old leader has been silent for long enough to count as gone.
+	follower.await("the old leader's silence", func(c admin.Cluster) bool {
+		return slices.ContainsFunc(c.Members, func(m admin.ClusterNode) bool { return m.Name == leader.name && m.State == "unreachable" })
+	})
 	expectExit(t, follower.command("cluster", "status"), 0, "unreachable")
 	expectExit(t, follower.command("cluster", "handover", leader.name), 4, "not ready to lead")
 	other.kill()
