@@ -27,7 +27,7 @@ type segment struct {
 	// chunks make up a parcel: a body stored ahead of the record that publishes
 	// it, because it is large or in a transaction.
 	chunks []blob
-	// unawaited says that a parcel is bound for a backlog that nobody is consuming, and so is not worth caching.
+	// unawaited says that a parcel is not worth caching: see readsSoon.
 	unawaited bool
 }
 
@@ -144,6 +144,12 @@ func (b *Broker) inScratch(at wal.Location) []byte {
 		}
 	}
 	return nil
+}
+
+// readsSoon reports whether a body is worth caching for the queue. due is 0 unless the message is delayed.
+// A backlog that nobody is consuming would only push useful bodies out of the cache.
+func (q *queue) readsSoon(due int64) bool {
+	return len(q.consumers) > 0 || q.moves && due == 0 && !q.broker.recovering
 }
 
 // inMemory returns a blob's data, valid while the lock is held, or nil if it must be read.

@@ -100,9 +100,7 @@ func (c *Client) NewUpload(to *Entity, head *message.Message) *Upload {
 	c.broker.lock()
 	defer c.broker.mu.Unlock()
 	u := &Upload{client: c, parcel: c.broker.newParcel(c.persistent(head) && to.spec.Durable())}
-	if q := to.queue; q != nil && len(q.consumers) == 0 && !q.moves {
-		c.broker.segment(u.parcel.id).unawaited = true
-	}
+	c.broker.segment(u.parcel.id).unawaited = to.queue != nil && !to.queue.readsSoon(0)
 	include(&c.uploads, u)
 	return u
 }

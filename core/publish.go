@@ -132,8 +132,7 @@ func (b *Broker) applyEnqueue(d *decoder) {
 			d.fail()
 			return
 		}
-		// A backlog that nobody is consuming would only push useful bodies out of the cache.
-		if parcel == 0 && e.body.cached == 0 && (len(q.consumers) > 0 || q.moves && e.due == 0 && !b.recovering) {
+		if parcel == 0 && e.body.cached == 0 && q.readsSoon(e.due) {
 			c.lastCached = b.bodies.cache.put(c.lastBody.Data)
 			e.body.cached = c.lastCached
 		}
